@@ -22,7 +22,7 @@ from pathlib import Path
 import psutil
 
 from nukez_session_guard.history import History
-from nukez_session_guard.home import home_folder
+from nukez_session_guard.home.folder import home_folder
 from nukez_session_guard.hooks.health import worker_pid
 
 MOST_TIMES_PYTHON = 5

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nukez_session_guard.database import Database
 from nukez_session_guard.errors import InputError, StateError
-from nukez_session_guard.home import home_folder
+from nukez_session_guard.home.database import Database
+from nukez_session_guard.home.folder import home_folder
 
 from .times import iso_time
 

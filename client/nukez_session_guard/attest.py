@@ -4,8 +4,8 @@ from nukez_protocol import ProtocolError, Submission, check_submission, sign_sna
 from nukez_protocol.snapshot import signed_text
 
 from .errors import InputError
+from .home.settings import Settings
 from .keys import load_key
-from .settings import Settings
 
 
 def to_submission(document: object, name: object, settings: Settings) -> Submission:

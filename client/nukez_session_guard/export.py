@@ -13,10 +13,10 @@ from nukez_protocol.tokens import parse_read_token
 
 from .attestations import Attestations, Attested
 from .errors import InputError, ServiceError
-from .files import write_file
+from .home.files import write_file
+from .home.settings import Settings
 from .locker import read_locker
 from .service import ServiceClient
-from .settings import Settings
 from .trust import Pins
 from .verification import proofs
 from .verification.sources import Address, unknown_receipt

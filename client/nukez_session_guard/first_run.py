@@ -4,8 +4,8 @@ import os
 
 from .attestations import Attestations
 from .errors import ServiceError
+from .home.settings import Settings, save_settings
 from .service import ServiceClient
-from .settings import Settings, save_settings
 from .signing import SigningHandler
 from .trust import Pins
 

@@ -21,11 +21,11 @@ from .drift import DriftReport, DriftThresholds
 from .errors import InputError, NukezError
 from .events import Action, Change, Event, Interrupt, ToolCall
 from .history import History
+from .home.settings import load_settings
 from .listeners import Listener, Listeners
 from .metrics import SessionMetrics
 from .phrases import Phrases
 from .recorder import CHECKPOINT_INTERVAL, Recorder, troubles
-from .settings import load_settings
 from .snapshot import BehavioralSnapshot
 
 logger = logging.getLogger(__name__)

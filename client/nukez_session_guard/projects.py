@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from .errors import InputError
-from .files import read_json, read_text, write_file
+from .home.files import read_json, read_text, write_file
 
 UNKNOWN_PROJECT = "unknown"
 

@@ -11,8 +11,8 @@ from .baseline import Baseline, Refresh, load_baseline, refresh_baseline
 from .delivery import Delivery, deliver
 from .drift import DriftReport, DriftThresholds
 from .history import History, LocalSession
+from .home.settings import Settings
 from .keys import load_key
-from .settings import Settings
 from .signing import SigningHandler
 from .snapshot import BehavioralSnapshot
 from .survey import judge, signed_names

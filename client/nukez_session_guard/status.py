@@ -11,15 +11,15 @@ from .baseline import Baseline, load_baseline
 from .baseline.describing import describe
 from .baseline.refreshing import has_service
 from .claude_code.discovery import changed_since, projects_folder
-from .dates import ago
 from .drift import DriftReport
 from .fleet.view import load_fleet
 from .history import History, LocalSession
+from .home.dates import ago
+from .home.pause import pause_reason
+from .home.settings import Settings
 from .hooks.health import hook_health
 from .keys import find_key
-from .pause import pause_reason
 from .projects import check_name
-from .settings import Settings
 
 State = Literal["steady", "learning", "stale", "drifting", "fleet_alert", "paused"]
 

@@ -8,9 +8,9 @@ from .attestations import Attestations
 from .baseline import load_baseline
 from .drift import DriftReport
 from .history import History, LocalSession
+from .home.settings import Settings
 from .keys import find_key
 from .projects import check_name
-from .settings import Settings
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from . import dates
+from .home import dates
 from .snapshot import BehavioralSnapshot
 
 Sessions = Sequence[BehavioralSnapshot]

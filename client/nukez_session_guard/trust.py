@@ -11,9 +11,9 @@ from nukez_protocol import LogKey, ProtocolError
 from nukez_protocol.documents import ChainInfo, WellKnown
 from nukez_protocol.tokens import is_loopback
 
-from .database import Database
 from .errors import InputError, ServiceError, UntrustedKeyError
-from .settings import Settings
+from .home.database import Database
+from .home.settings import Settings
 
 if TYPE_CHECKING:
     from .service import ServiceClient

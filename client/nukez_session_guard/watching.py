@@ -9,8 +9,8 @@ from .courier import Courier
 from .delivery import deliver
 from .errors import NukezError, TranscriptError
 from .history import History, LocalSession
+from .home.settings import Settings
 from .recorder import Milestone, Recorder, troubles
-from .settings import Settings
 from .survey import Judged, judge, name_sessions
 
 _RUNNING_SECONDS = 30 * 60  # a session is shown for this long after its last line

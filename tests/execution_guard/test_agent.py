@@ -11,9 +11,9 @@ from nukez_execution_guard import Layer, agent_layers, diagnose, evaluate
 from nukez_session_guard.attestations import Attestations
 from nukez_session_guard.claude_code.discovery import projects_folder
 from nukez_session_guard.history import History
+from nukez_session_guard.home.pause import pause, resume
+from nukez_session_guard.home.settings import load_settings
 from nukez_session_guard.keys import load_key
-from nukez_session_guard.pause import pause, resume
-from nukez_session_guard.settings import load_settings
 from support.agent import AgentSession, ordinary_past
 from support.programs import ROOT, nukez, run
 from support.samples import snapshot

@@ -8,8 +8,8 @@ import pytest
 from rich.cells import cell_len
 
 from nukez_session_guard.attestations import Attestations
+from nukez_session_guard.home.settings import load_settings
 from nukez_session_guard.keys import load_key
-from nukez_session_guard.settings import load_settings
 from support.programs import nukez, script
 from support.transcripts import MARCH, Transcript
 

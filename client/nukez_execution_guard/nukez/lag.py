@@ -6,7 +6,7 @@ each size of the log: the wait is at least the age of the oldest size that no an
 
 from pathlib import Path
 
-from nukez_session_guard.database import Database
+from nukez_session_guard.home.database import Database
 
 _MIGRATIONS = [
     [

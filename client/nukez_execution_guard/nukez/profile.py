@@ -6,7 +6,7 @@ from functools import partial
 
 from nukez_chain.networks import node_url
 from nukez_session_guard.errors import InputError
-from nukez_session_guard.settings import load_settings
+from nukez_session_guard.home.settings import load_settings
 
 from ..layers import BaseLayer
 from ..sanity import InternalSanity

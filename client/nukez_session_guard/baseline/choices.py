@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..database import Database
 from ..drift import Period
+from ..home.database import Database
 
 _MIGRATIONS = [
     (

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from ..dates import day, minute
 from ..drift import DriftReport, SessionCounts
+from ..home.dates import day, minute
 from .choices import Choice
 from .verdicts import Baseline
 

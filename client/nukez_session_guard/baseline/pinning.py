@@ -1,8 +1,8 @@
 """Pinning a baseline to a period known to be good."""
 
-from ..dates import day
 from ..drift import MIN_PINNED_SESSIONS, Period
 from ..errors import InputError
+from ..home.dates import day
 from .describing import dated
 from .verdicts import Baseline
 

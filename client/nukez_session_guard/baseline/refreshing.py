@@ -8,7 +8,7 @@ from nukez_protocol import Signer
 
 from ..attestations import Attestations, Attested
 from ..errors import InputError, ServiceError, UntrustedKeyError, VerificationError
-from ..settings import DEFAULT_URL, Settings
+from ..home.settings import DEFAULT_URL, Settings
 from ..signing import SigningHandler
 from ..trust import Pins
 from .choices import BaselineStore

@@ -9,10 +9,10 @@ from ..baseline import Baseline
 from ..baseline.choices import BaselineStore, Choice
 from ..baseline.describing import describe, session_to_dict
 from ..baseline.pinning import period_to_pin
-from ..dates import parse_time
 from ..drift import METRIC_LABELS, format_value
 from ..errors import InputError
-from ..settings import Settings, load_settings
+from ..home.dates import parse_time
+from ..home.settings import Settings, load_settings
 from ..status import EXIT_STATUS, project_baseline
 from . import verdict_report
 from .app import new_app

@@ -8,10 +8,10 @@ from rich.text import Text
 
 from ..baseline import Baseline
 from ..baseline.describing import dated, session_to_dict, span_in_words
-from ..dates import minute
 from ..drift import METRIC_LABELS, Explanation, ScoredSession, SessionCounts, format_value
 from ..errors import InputError
-from ..settings import load_settings
+from ..home.dates import minute
+from ..home.settings import load_settings
 from ..status import project_baseline
 from .terminal import JsonOption, UrlOption, complain, plain, say_json
 from .verdict_report import (

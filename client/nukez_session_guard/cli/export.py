@@ -6,8 +6,8 @@ import typer
 
 from ..errors import InputError, VerificationError
 from ..export import KEYS_FILE, Export, export_locker
+from ..home.settings import Settings, load_settings
 from ..keys import find_key
-from ..settings import Settings, load_settings
 from ..signing import SigningHandler
 from .terminal import JsonOption, UrlOption, complain, say, say_json
 

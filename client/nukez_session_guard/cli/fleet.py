@@ -6,15 +6,15 @@ from typing import Annotated
 
 import typer
 
-from ..dates import minute
 from ..drift.pooling import check_alert_threshold
 from ..errors import InputError, StateError
-from ..files import decode_text
 from ..fleet import team
 from ..fleet.alarms import Alarm, Command, Webhook
 from ..fleet.view import DEFAULT_THRESHOLD
 from ..fleet.watch import Look, look, sound_alarms
-from ..settings import Settings, load_settings
+from ..home.dates import minute
+from ..home.files import decode_text
+from ..home.settings import Settings, load_settings
 from ..status import EXIT_STATUS
 from .app import new_app
 from .fleet_report import gist, report

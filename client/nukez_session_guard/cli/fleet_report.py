@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from ..dates import ago
 from ..fleet.view import FleetSession, latest_alerts
 from ..fleet.watch import Look
+from ..home.dates import ago
 from .terminal import plain
 from .verdict_report import STYLES
 

@@ -7,8 +7,8 @@ import typer
 from ..attestations import Attestations
 from ..delivery import Delivery, deliver
 from ..errors import VerificationError
+from ..home.settings import load_settings
 from ..hooks.sessions import catch_up
-from ..settings import load_settings
 from .terminal import JsonOption, UrlOption, complain, say, say_json
 
 TimeoutOption = Annotated[

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from ..dates import minute
-from ..home import home_folder
+from ..home.dates import minute
+from ..home.folder import home_folder
 from ..hooks import install as installer
 from ..hooks.health import HookHealth, Installation, hook_health, worker_pid
 from ..hooks.install import Edit, Scope

@@ -11,12 +11,12 @@ from ..claude_code.discovery import projects_folder
 from ..delivery import deliver
 from ..first_run import meet_service, remember
 from ..history import History
+from ..home.settings import Settings, load_settings
 from ..hooks.health import hook_health
 from ..hooks.install import Scope, install
 from ..hooks.selftest import try_hook
 from ..keys import find_key, key_path
 from ..recorder import Recorder
-from ..settings import Settings, load_settings
 from ..survey import chosen_project, name_sessions
 from ..trust import Pins
 from .hooks import ScopeOption, describe_install

@@ -6,8 +6,8 @@ import typer
 from nukez_protocol import locker_id
 
 from ..errors import InputError
+from ..home.settings import load_settings
 from ..keys import Keypair, key_path, load_key
-from ..settings import load_settings
 from .terminal import JsonOption, say, say_json
 
 

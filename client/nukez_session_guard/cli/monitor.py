@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from ..home.settings import load_settings
 from ..monitor.rounds import Monitor, Round
-from ..settings import load_settings
 from ..trust import Pins
 from ..verification.grounds import identities
 from ..verification.nodes import check_node_urls

@@ -7,9 +7,9 @@ import typer
 from nukez_protocol.limits import MAX_TOKEN_SECONDS
 
 from ..errors import InputError
+from ..home.settings import Settings, load_settings
 from ..keys import find_key
 from ..service import ServiceClient
-from ..settings import Settings, load_settings
 from ..signing import SigningHandler
 from .terminal import JsonOption, UrlOption, complain, say, say_json
 

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from ..home import home_folder
-from ..pause import pause, pause_reason
+from ..home.folder import home_folder
+from ..home.pause import pause, pause_reason
 from .terminal import JsonOption, say, say_json
 
 

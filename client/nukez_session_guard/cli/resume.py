@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from ..home import home_folder
-from ..pause import resume
+from ..home.folder import home_folder
+from ..home.pause import resume
 from .terminal import JsonOption, say, say_json
 
 

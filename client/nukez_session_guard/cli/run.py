@@ -9,11 +9,11 @@ import typer
 from ..claude_code.discovery import projects_folder
 from ..delivery import Delivery
 from ..history import History
+from ..home.settings import Settings, load_settings
 from ..hooks.follower import Follower
 from ..hooks.run import Run
 from ..keys import find_key
 from ..recorder import Recorder
-from ..settings import Settings, load_settings
 from ..survey import chosen_project
 from .terminal import JsonOption, UrlOption, complain, say_json
 

@@ -6,11 +6,11 @@ import typer
 from nukez_protocol.limits import MAX_TOKEN_SECONDS
 from nukez_protocol.tokens import is_loopback
 
-from ..dates import day
 from ..errors import InputError
 from ..fleet import team
+from ..home.dates import day
+from ..home.settings import load_settings
 from ..keys import find_key, load_key
-from ..settings import load_settings
 from .terminal import JsonOption, UrlOption, complain, say, say_json
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 import typer
 from rich.text import Text
 
-from ..dates import ago, minute
-from ..settings import Settings, load_settings
+from ..home.dates import ago, minute
+from ..home.settings import Settings, load_settings
 from ..status import EXIT_STATUS, Status, project_status
 from .terminal import JsonOption, UrlOption, say_json
 from .verdict_report import (

@@ -3,8 +3,8 @@ from typing import Annotated, Any
 import typer
 
 from ..errors import UntrustedKeyError
+from ..home.settings import load_settings
 from ..service import ServiceClient
-from ..settings import load_settings
 from ..trust import Pins
 from ..verification.anchors import chain_name
 from .terminal import JsonOption, complain, say, say_json

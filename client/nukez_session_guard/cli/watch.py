@@ -15,7 +15,7 @@ from rich.text import Text
 
 from ..claude_code.discovery import projects_folder
 from ..errors import TranscriptError
-from ..settings import load_settings
+from ..home.settings import load_settings
 from ..survey import Judged, chosen_project
 from ..watching import Watcher
 from .scan import PathsArgument, ProjectOption

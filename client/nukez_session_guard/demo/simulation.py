@@ -17,9 +17,9 @@ from ..drift import DriftReport, SessionCounts
 from ..events import Event
 from ..fleet.monitor import FleetMonitor
 from ..guard import SessionGuard
+from ..home.settings import Settings
 from ..keys import load_key
 from ..service import ServiceClient
-from ..settings import Settings
 from ..signing import SigningHandler
 from ..snapshot import BehavioralSnapshot
 from .agents import CAREFUL, HASTY, SECONDS_PER_CALL, Model, session_id, whole_session, work

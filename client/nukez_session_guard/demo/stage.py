@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..errors import ServiceError
-from ..settings import Settings, load_settings, save_settings
+from ..home.settings import Settings, load_settings, save_settings
 
 _START_SECONDS = 120.0
 _STOP_SECONDS = 10.0

@@ -10,8 +10,8 @@ from nukez_protocol import LogKey
 
 from ..attestations import Attested
 from ..baseline.refreshing import Position, SessionKey, position
-from ..database import Database
 from ..drift import FLEET_WINDOW_SECONDS
+from ..home.database import Database
 
 _MIGRATIONS = [
     (

@@ -15,10 +15,10 @@ from ..attestations import Attested
 from ..baseline.refreshing import Refresh, attempt, has_service, withheld
 from ..drift import FLEET_WINDOW_SECONDS
 from ..errors import InputError
+from ..home.settings import Settings
 from ..keys import find_key
 from ..locker import read_locker
 from ..service import ServiceClient
-from ..settings import Settings
 from ..signing import SigningHandler
 from ..trust import Pins
 from .store import FleetStore, Teammate

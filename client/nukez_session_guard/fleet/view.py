@@ -10,8 +10,8 @@ from ..baseline import Baseline, load_baseline
 from ..baseline.choices import BaselineStore
 from ..drift import FLEET_WINDOW_SECONDS, FleetHealth, FleetMember, SessionCounts, assess_fleet
 from ..drift.sessions import as_number
+from ..home.settings import Settings
 from ..keys import find_key
-from ..settings import Settings
 from .store import FleetStore
 
 YOU = "you"

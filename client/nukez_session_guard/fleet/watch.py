@@ -6,7 +6,7 @@ from typing import Any
 
 from ..baseline import Refresh
 from ..errors import AlarmError
-from ..settings import Settings
+from ..home.settings import Settings
 from .alarms import Alarm, Alert
 from .store import FleetStore
 from .team import refresh_fleet

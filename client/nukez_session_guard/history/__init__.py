@@ -14,8 +14,8 @@ import msgspec
 
 from ..claude_code.discovery import Transcript, find_transcripts, identify
 from ..claude_code.reading import UNKNOWN_FORMAT
-from ..database import Database
 from ..errors import TranscriptError
+from ..home.database import Database
 from ..phrases import Phrases
 from ..projects import check_name, load_aliases, project_name, resolve_alias
 from ..snapshot import BehavioralSnapshot

@@ -4,7 +4,7 @@ import json
 import os
 import sys
 
-from ..home import home_folder
+from ..home.folder import home_folder
 from .launch import wake_worker
 from .mailbox import Mailbox, file_key
 

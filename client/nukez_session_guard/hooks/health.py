@@ -9,8 +9,8 @@ from pathlib import Path
 
 from ..attestations import Attestations
 from ..claude_code.discovery import projects_folder
-from ..dates import minute
 from ..errors import InputError, StateError
+from ..home.dates import minute
 from .command import HookCommand
 from .install import Scope
 from .launch import WORKER_MODULE

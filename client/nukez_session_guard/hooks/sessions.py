@@ -5,9 +5,9 @@ import time
 from pathlib import Path
 
 from ..errors import NukezError
+from ..home.settings import Settings, load_settings
 from ..keys import load_key
 from ..recorder import Recorder
-from ..settings import Settings, load_settings
 from .follower import Follower
 from .launch import hand_over, try_lock
 from .mailbox import Mailbox

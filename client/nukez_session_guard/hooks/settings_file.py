@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from ..files import decode_json, read_text, write_file
+from ..home.files import decode_json, read_text, write_file
 from .command import HookCommand, parse_command
 
 EVENTS = ("SessionStart", "UserPromptSubmit", "PostToolUse", "Stop", "SessionEnd")

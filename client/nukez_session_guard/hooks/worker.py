@@ -14,9 +14,9 @@ from pathlib import Path
 from ..courier import Courier
 from ..delivery import deliver
 from ..errors import NukezError
-from ..home import home_folder
+from ..home.folder import home_folder
+from ..home.settings import Settings
 from ..recorder import Recorder, troubles
-from ..settings import Settings
 from .follower import Follower
 from .health import DELIVERY
 from .launch import hand_over, try_lock

@@ -14,7 +14,7 @@ from nukez_protocol.checkpoint import read_checkpoint
 from nukez_protocol.merkle import prove_consistency, tree_root
 
 from ..errors import ServiceError
-from ..files import write_file
+from ..home.files import write_file
 from ..service import ServiceClient
 from ..tiles import TileHashes
 

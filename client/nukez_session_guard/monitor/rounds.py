@@ -16,8 +16,8 @@ from nukez_protocol.checkpoint import read_checkpoint
 from nukez_protocol.documents import WellKnown
 
 from ..errors import ServiceError, VerificationError
+from ..home.settings import Settings
 from ..service import ServiceClient
-from ..settings import Settings
 from ..trust import Pins
 from ..verification.anchors import chain_name
 from ..verification.nodes import Nodes

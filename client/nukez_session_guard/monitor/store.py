@@ -10,7 +10,7 @@ from nukez_protocol import Checkpoint, LogKey
 from nukez_protocol.merkle import Tree, split_hashes
 from nukez_protocol.tiles import TILE_WIDTH
 
-from ..database import Database
+from ..home.database import Database
 
 _MIGRATIONS = [
     [

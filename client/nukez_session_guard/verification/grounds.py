@@ -10,8 +10,8 @@ from nukez_protocol.signatures import normal_identity
 from nukez_protocol.tokens import is_loopback
 
 from ..errors import InputError, ServiceError
+from ..home.settings import Settings
 from ..service import ServiceClient
-from ..settings import Settings
 from ..trust import Pins, SignerPin
 
 

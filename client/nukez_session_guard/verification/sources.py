@@ -14,8 +14,8 @@ from nukez_protocol.submission import RECEIPT_ID
 
 from ..attestations import Attestations
 from ..errors import InputError, VerificationError
-from ..files import decode_json, decode_text
-from ..settings import Settings, load_settings
+from ..home.files import decode_json, decode_text
+from ..home.settings import Settings, load_settings
 
 _URL = re.compile(rf"((?i:https?)://[^?#]+)/(?:v1/receipts|r)/({RECEIPT_ID.pattern})/?(?:[?#].*)?")
 _LARGEST_FILE = 1 << 20

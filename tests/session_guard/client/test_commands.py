@@ -9,8 +9,8 @@ import pytest
 import trustme
 
 from nukez_protocol import check_submission
+from nukez_session_guard.home.settings import load_settings
 from nukez_session_guard.keys import load_key
-from nukez_session_guard.settings import load_settings
 from support.programs import nukez
 from support.samples import Key, snapshot, submission
 from support.service import Service

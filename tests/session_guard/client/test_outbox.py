@@ -9,7 +9,7 @@ from nukez_session_guard import verify
 from nukez_session_guard.attestations import Attestations
 from nukez_session_guard.delivery import deliver
 from nukez_session_guard.errors import VerificationError
-from nukez_session_guard.settings import load_settings
+from nukez_session_guard.home.settings import load_settings
 from support.liar import Response
 from support.samples import Key, snapshot
 

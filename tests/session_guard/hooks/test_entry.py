@@ -9,7 +9,7 @@ from pathlib import Path
 import platformdirs
 import pytest
 
-from nukez_session_guard.home import home_folder
+from nukez_session_guard.home.folder import home_folder
 from nukez_session_guard.hooks.health import hook_health
 from nukez_session_guard.hooks.mailbox import file_key
 from support.agent import AgentSession

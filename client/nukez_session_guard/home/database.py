@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from .errors import StateError
+from ..errors import StateError
 
 _BUSY_SECONDS = 30.0
 

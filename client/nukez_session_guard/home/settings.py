@@ -13,9 +13,9 @@ from typing import Any
 from nukez_protocol import ProtocolError
 from nukez_protocol.tokens import audience, is_loopback
 
-from .errors import InputError
+from ..errors import InputError
 from .files import read_json, write_file
-from .home import home_folder
+from .folder import home_folder
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 

@@ -2,7 +2,7 @@
 
 from datetime import UTC, date, datetime, time
 
-from .errors import InputError
+from ..errors import InputError
 
 _LAST = datetime(9999, 12, 31, tzinfo=UTC).timestamp()  # a snapshot may claim any time
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))

@@ -9,7 +9,7 @@ from typing import Any
 from nukez_protocol import ProtocolError
 from nukez_protocol.jsontext import parse_json
 
-from .errors import InputError
+from ..errors import InputError
 
 
 def decode_text(data: bytes, name: object) -> str:

@@ -1,0 +1,1 @@
+"""The client's own folder, NUKEZ_HOME, with its settings, files and databases."""
