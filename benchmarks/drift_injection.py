@@ -9,8 +9,8 @@ from random import Random
 
 from nukez_session_guard.claude_code.replay import replay
 from nukez_session_guard.drift import SessionCounts
-from nukez_session_guard.events import Action, Event, Interrupt, ToolCall
-from nukez_session_guard.metrics import SessionMetrics
+from nukez_session_guard.measure.events import Action, Event, Interrupt, ToolCall
+from nukez_session_guard.measure.metrics import SessionMetrics
 
 # The regression reported in anthropics/claude-code#42796.
 READS_KEPT, EDITS_MULTIPLIED = 2 / 3, 2.2  # read:edit from 6.6 to 2.0

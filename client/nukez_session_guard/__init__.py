@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from .fleet.monitor import FleetMonitor
     from .guard import SessionGuard
     from .keys import Keypair
+    from .measure.snapshot import BehavioralSnapshot
     from .signing import SigningHandler
-    from .snapshot import BehavioralSnapshot
     from .verification.report import Verification
     from .verification.verifier import verify
 
@@ -23,7 +23,7 @@ _MODULES = {
     "DriftReport": "drift",
     "DriftThresholds": "drift",
     "ClaudeCodeAdapter": "claude_code.adapter",
-    "BehavioralSnapshot": "snapshot",
+    "BehavioralSnapshot": "measure.snapshot",
     "SessionGuard": "guard",
     "SigningHandler": "signing",
     "Keypair": "keys",

@@ -19,14 +19,14 @@ from .courier import Courier
 from .delivery import deliver
 from .drift import DriftReport, DriftThresholds
 from .errors import InputError, NukezError
-from .events import Action, Change, Event, Interrupt, ToolCall
 from .history import History
 from .home.settings import load_settings
 from .listeners import Listener, Listeners
-from .metrics import SessionMetrics
-from .phrases import Phrases
+from .measure.events import Action, Change, Event, Interrupt, ToolCall
+from .measure.metrics import SessionMetrics
+from .measure.phrases import Phrases
+from .measure.snapshot import BehavioralSnapshot
 from .recorder import CHECKPOINT_INTERVAL, Recorder, troubles
-from .snapshot import BehavioralSnapshot
 
 logger = logging.getLogger(__name__)
 

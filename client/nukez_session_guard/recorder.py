@@ -13,8 +13,8 @@ from .drift import DriftReport, DriftThresholds
 from .history import History, LocalSession
 from .home.settings import Settings
 from .keys import load_key
+from .measure.snapshot import BehavioralSnapshot
 from .signing import SigningHandler
-from .snapshot import BehavioralSnapshot
 from .survey import judge, signed_names
 
 CHECKPOINT_INTERVAL = 50

@@ -8,7 +8,7 @@ from nukez_protocol import ProtocolError, Signer, Submission, locker_id, sign_re
 from nukez_protocol.signatures import normal_identity
 
 from .errors import InputError
-from .snapshot import BehavioralSnapshot
+from .measure.snapshot import BehavioralSnapshot
 
 
 class SigningHandler:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from .home import dates
-from .snapshot import BehavioralSnapshot
+from .measure.snapshot import BehavioralSnapshot
 
 Sessions = Sequence[BehavioralSnapshot]
 

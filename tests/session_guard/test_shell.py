@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from nukez_session_guard.claude_code.entries import ToolInput
 from nukez_session_guard.claude_code.tools import classify
-from nukez_session_guard.events import Action
-from nukez_session_guard.metrics import SessionMetrics
+from nukez_session_guard.measure.events import Action
+from nukez_session_guard.measure.metrics import SessionMetrics
 
 CLASSES = {
     Action.READ: [

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterable
 
 from ..drift import DriftDetector, DriftReport, DriftThresholds, Explanation, SessionCounts
-from ..snapshot import BehavioralSnapshot
+from ..measure.snapshot import BehavioralSnapshot
 from .choices import Choice
 
 

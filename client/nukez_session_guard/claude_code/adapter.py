@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, Protocol
 
 from ..errors import InputError
-from ..events import Event, Interrupt
+from ..measure.events import Event, Interrupt
 from . import tools
 from .entries import ToolInput
 

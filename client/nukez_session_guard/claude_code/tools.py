@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 
 from .. import shell
-from ..events import Action, Change, ToolCall
-from ..paths import canonical, is_scratch
+from ..measure.events import Action, Change, ToolCall
+from ..measure.paths import canonical, is_scratch
 from .entries import Block, ToolInput
 
 SHELLS = ("Bash", "PowerShell")

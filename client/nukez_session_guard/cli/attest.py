@@ -8,7 +8,7 @@ from ..attestations import Attestations
 from ..delivery import deliver
 from ..errors import InputError
 from ..home.settings import load_settings
-from ..sample import sample_snapshot
+from ..measure.sample import sample_snapshot
 from ..verification.sources import read_document
 from .flush import TimeoutOption, exit_status
 from .terminal import JsonOption, UrlOption, complain, say, say_json

@@ -23,7 +23,7 @@ from ..demo.simulation import (
     Wave,
 )
 from ..drift import DriftReport
-from ..snapshot import BehavioralSnapshot
+from ..measure.snapshot import BehavioralSnapshot
 from ..status import project_baseline
 from ..verification.verifier import verify
 from .verdict_report import STYLES

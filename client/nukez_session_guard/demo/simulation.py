@@ -14,14 +14,14 @@ from ..attestations import Attestations
 from ..baseline import Baseline, load_baseline
 from ..delivery import deliver
 from ..drift import DriftReport, SessionCounts
-from ..events import Event
 from ..fleet.monitor import FleetMonitor
 from ..guard import SessionGuard
 from ..home.settings import Settings
 from ..keys import load_key
+from ..measure.events import Event
+from ..measure.snapshot import BehavioralSnapshot
 from ..service import ServiceClient
 from ..signing import SigningHandler
-from ..snapshot import BehavioralSnapshot
 from .agents import CAREFUL, HASTY, SECONDS_PER_CALL, Model, session_id, whole_session, work
 
 PROJECTS = ("checkout", "search", "handbook")

@@ -16,9 +16,9 @@ from ..claude_code.discovery import Transcript, find_transcripts, identify
 from ..claude_code.reading import UNKNOWN_FORMAT
 from ..errors import TranscriptError
 from ..home.database import Database
-from ..phrases import Phrases
+from ..measure.phrases import Phrases
+from ..measure.snapshot import BehavioralSnapshot
 from ..projects import check_name, load_aliases, project_name, resolve_alias
-from ..snapshot import BehavioralSnapshot
 from .schema import MIGRATIONS, Summary, remembered_name
 from .update import Update
 

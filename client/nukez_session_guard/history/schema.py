@@ -4,7 +4,7 @@ import sqlite3
 
 import msgspec
 
-from ..snapshot import BehavioralSnapshot
+from ..measure.snapshot import BehavioralSnapshot
 
 MIGRATIONS = (
     (

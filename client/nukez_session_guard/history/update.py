@@ -14,8 +14,8 @@ import msgspec
 from ..claude_code.discovery import Transcript, identify, unreadable
 from ..claude_code.reading import Reading
 from ..errors import InputError, TranscriptError
-from ..metrics import SessionMetrics
-from ..phrases import Phrases
+from ..measure.metrics import SessionMetrics
+from ..measure.phrases import Phrases
 from ..projects import UNKNOWN_PROJECT, declared_name, name_in_path, project_name
 from .schema import Summary, remembered_name
 

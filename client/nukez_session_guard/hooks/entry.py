@@ -156,7 +156,7 @@ def _stop_guard(home: str, event: Event) -> Reply:
         return {}
     from pathlib import Path
 
-    from ..phrases import Phrases
+    from ..measure.phrases import Phrases
 
     if not (found := Phrases.load(Path(home)).find(_text(event, "last_assistant_message"))):
         return {}

@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from nukez_session_guard.drift import DriftDetector, DriftThresholds, FleetMember, SessionCounts, assess_fleet
-from nukez_session_guard.metrics import SessionMetrics
+from nukez_session_guard.measure.metrics import SessionMetrics
 from support.sessions import HASTY, history, session
 
 STEADY = DriftDetector(history((20, {})))

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from .home.files import read_text
+from ..home.files import read_text
 
 USER_FILE = "stop-phrases.txt"
 

@@ -1,9 +1,9 @@
 import pytest
 
 from nukez_session_guard import BehavioralSnapshot, ClaudeCodeAdapter, NukezError
-from nukez_session_guard.events import Action, Change, Interrupt, ToolCall, Words
-from nukez_session_guard.metrics import SessionMetrics
-from nukez_session_guard.phrases import Phrases
+from nukez_session_guard.measure.events import Action, Change, Interrupt, ToolCall, Words
+from nukez_session_guard.measure.metrics import SessionMetrics
+from nukez_session_guard.measure.phrases import Phrases
 
 
 def read(path):

@@ -1,0 +1,1 @@
+"""Counting: an agent's events go in, and a snapshot comes out."""

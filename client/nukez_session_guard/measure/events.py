@@ -1,0 +1,84 @@
+"""What an agent did, in terms that name no agent. An adapter makes these; `SessionMetrics` counts them.
+
+Times are Unix seconds, or None where the record has none.
+"""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Action(StrEnum):
+    """The one class of a tool call."""
+
+    READ = "read"
+    SEARCH = "search"
+    EDIT = "edit"
+    WRITE = "write"
+    BUILD = "build"
+    TEST = "test"
+    OTHER = "other"  # also a file tool that failed
+    REJECTED = "rejected"  # the user said no
+    REFUSED_UNREAD = "refused_unread"  # the agent's harness refused to change a file that it had not read
+
+
+@dataclass(slots=True)
+class Change:
+    """One file that a call changed."""
+
+    path: str
+    whole: bool = False  # written whole, not edited in part
+    created: bool | None = False  # None: the record does not say
+
+
+@dataclass(slots=True)
+class ToolCall:
+    """A call of the main thread. It saw the files in `seen`, made its `changes`, then saw `seen_after`."""
+
+    action: Action
+    time: float | None = None
+    seen: tuple[str, ...] = ()
+    changes: tuple[Change, ...] = ()
+    seen_after: tuple[str, ...] = ()
+
+
+@dataclass(slots=True)
+class SubagentCall:
+    """A call made by a subagent, which is counted apart from the main thread's."""
+
+    time: float | None = None
+
+
+@dataclass(slots=True)
+class Interrupt:
+    """The user stopped the agent."""
+
+    time: float | None = None
+
+
+@dataclass(slots=True)
+class FileSeen:
+    """A file reached the agent without a call, as when the user attaches it."""
+
+    path: str
+    time: float | None = None
+
+
+@dataclass(slots=True)
+class Words:
+    """Something that the agent said to the user."""
+
+    text: str
+    time: float | None = None
+
+
+@dataclass(slots=True)
+class Usage:
+    """Further messages from the model, and their tokens."""
+
+    messages: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    time: float | None = None
+
+
+Event = ToolCall | SubagentCall | Interrupt | FileSeen | Words | Usage
