@@ -9,9 +9,9 @@ if TYPE_CHECKING:
     from .errors import NukezError
     from .fleet.monitor import FleetMonitor
     from .guard import SessionGuard
-    from .keys import Keypair
     from .measure.snapshot import BehavioralSnapshot
-    from .signing import SigningHandler
+    from .signing.handler import SigningHandler
+    from .signing.keys import Keypair
     from .verification.report import Verification
     from .verification.verifier import verify
 
@@ -25,8 +25,8 @@ _MODULES = {
     "ClaudeCodeAdapter": "claude_code.adapter",
     "BehavioralSnapshot": "measure.snapshot",
     "SessionGuard": "guard",
-    "SigningHandler": "signing",
-    "Keypair": "keys",
+    "SigningHandler": "signing.handler",
+    "Keypair": "signing.keys",
     "NukezError": "errors",
 }
 

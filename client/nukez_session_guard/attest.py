@@ -5,7 +5,7 @@ from nukez_protocol.snapshot import signed_text
 
 from .errors import InputError
 from .home.settings import Settings
-from .keys import load_key
+from .signing.keys import load_key
 
 
 def to_submission(document: object, name: object, settings: Settings) -> Submission:

@@ -6,7 +6,7 @@ from .attestations import Attestations
 from .errors import ServiceError
 from .home.settings import Settings, save_settings
 from .service import ServiceClient
-from .signing import SigningHandler
+from .signing.handler import SigningHandler
 from .trust import Pins
 
 _PATIENCE_SECONDS = 10.0

@@ -12,9 +12,9 @@ from .delivery import Delivery, deliver
 from .drift import DriftReport, DriftThresholds
 from .history import History, LocalSession
 from .home.settings import Settings
-from .keys import load_key
 from .measure.snapshot import BehavioralSnapshot
-from .signing import SigningHandler
+from .signing.handler import SigningHandler
+from .signing.keys import load_key
 from .survey import judge, signed_names
 
 CHECKPOINT_INTERVAL = 50

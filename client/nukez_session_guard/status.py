@@ -18,8 +18,8 @@ from .home.dates import ago
 from .home.pause import pause_reason
 from .home.settings import Settings
 from .hooks.health import hook_health
-from .keys import find_key
 from .projects import check_name
+from .signing.keys import find_key
 
 State = Literal["steady", "learning", "stale", "drifting", "fleet_alert", "paused"]
 

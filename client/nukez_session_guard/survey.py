@@ -9,8 +9,8 @@ from .baseline import load_baseline
 from .drift import DriftReport
 from .history import History, LocalSession
 from .home.settings import Settings
-from .keys import find_key
 from .projects import check_name
+from .signing.keys import find_key
 
 
 @dataclass(frozen=True, slots=True)

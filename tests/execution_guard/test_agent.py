@@ -13,7 +13,7 @@ from nukez_session_guard.claude_code.discovery import projects_folder
 from nukez_session_guard.history import History
 from nukez_session_guard.home.pause import pause, resume
 from nukez_session_guard.home.settings import load_settings
-from nukez_session_guard.keys import load_key
+from nukez_session_guard.signing.keys import load_key
 from support.agent import AgentSession, ordinary_past
 from support.programs import ROOT, nukez, run
 from support.samples import snapshot

@@ -15,7 +15,7 @@ from nukez_session_guard.home.settings import load_settings
 from nukez_session_guard.hooks.command import HookCommand
 from nukez_session_guard.hooks.health import transcripts_here
 from nukez_session_guard.hooks.selftest import try_hook
-from nukez_session_guard.keys import find_key
+from nukez_session_guard.signing.keys import find_key
 from support.agent import AgentSession, ordinary_past
 from support.locker import locker_snapshots
 from support.programs import nukez, script

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from nukez_protocol.tokens import parse_read_token
 from nukez_session_guard.home.settings import load_settings
-from nukez_session_guard.keys import load_key
+from nukez_session_guard.signing.keys import load_key
 from support.browser import MARKUP
 from support.programs import nukez
 

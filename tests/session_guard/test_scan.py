@@ -9,7 +9,7 @@ from rich.cells import cell_len
 
 from nukez_session_guard.attestations import Attestations
 from nukez_session_guard.home.settings import load_settings
-from nukez_session_guard.keys import load_key
+from nukez_session_guard.signing.keys import load_key
 from support.programs import nukez, script
 from support.transcripts import MARCH, Transcript
 

@@ -10,7 +10,7 @@ import pytest
 from nukez_session_guard.attestations import Attestations
 from nukez_session_guard.history import History
 from nukez_session_guard.home.settings import load_settings
-from nukez_session_guard.keys import load_key
+from nukez_session_guard.signing.keys import load_key
 from nukez_session_guard.watching import Watcher
 from support.programs import nukez, script
 from support.transcripts import MARCH, Transcript

@@ -13,8 +13,8 @@ from nukez_session_guard.baseline import load_baseline, refresh_baseline
 from nukez_session_guard.cli import app
 from nukez_session_guard.delivery import deliver
 from nukez_session_guard.home.settings import load_settings
-from nukez_session_guard.keys import load_key
 from nukez_session_guard.measure.snapshot import BehavioralSnapshot
+from nukez_session_guard.signing.keys import load_key
 
 from . import samples
 

@@ -8,7 +8,7 @@ from ..drift import DriftThresholds, SessionCounts
 from ..errors import NukezError
 from ..history import History, LocalSession
 from ..home.settings import Settings
-from ..keys import find_key
+from ..signing.keys import find_key
 from .choices import BaselineStore
 from .verdicts import Baseline
 

@@ -9,7 +9,7 @@ from nukez_protocol import Signer
 from ..attestations import Attestations, Attested
 from ..errors import InputError, ServiceError, UntrustedKeyError, VerificationError
 from ..home.settings import DEFAULT_URL, Settings
-from ..signing import SigningHandler
+from ..signing.handler import SigningHandler
 from ..trust import Pins
 from .choices import BaselineStore
 

@@ -7,8 +7,8 @@ import typer
 from ..errors import InputError, VerificationError
 from ..export import KEYS_FILE, Export, export_locker
 from ..home.settings import Settings, load_settings
-from ..keys import find_key
-from ..signing import SigningHandler
+from ..signing.handler import SigningHandler
+from ..signing.keys import find_key
 from .terminal import JsonOption, UrlOption, complain, say, say_json
 
 

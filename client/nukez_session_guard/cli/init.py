@@ -15,8 +15,8 @@ from ..home.settings import Settings, load_settings
 from ..hooks.health import hook_health
 from ..hooks.install import Scope, install
 from ..hooks.selftest import try_hook
-from ..keys import find_key, key_path
 from ..recorder import Recorder
+from ..signing.keys import find_key, key_path
 from ..survey import chosen_project, name_sessions
 from ..trust import Pins
 from .hooks import ScopeOption, describe_install

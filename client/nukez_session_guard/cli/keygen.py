@@ -7,7 +7,7 @@ from nukez_protocol import locker_id
 
 from ..errors import InputError
 from ..home.settings import load_settings
-from ..keys import Keypair, key_path, load_key
+from ..signing.keys import Keypair, key_path, load_key
 from .terminal import JsonOption, say, say_json
 
 

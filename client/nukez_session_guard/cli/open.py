@@ -8,9 +8,9 @@ from nukez_protocol.limits import MAX_TOKEN_SECONDS
 
 from ..errors import InputError
 from ..home.settings import Settings, load_settings
-from ..keys import find_key
 from ..service import ServiceClient
-from ..signing import SigningHandler
+from ..signing.handler import SigningHandler
+from ..signing.keys import find_key
 from .terminal import JsonOption, UrlOption, complain, say, say_json
 
 _PROJECTS_NAMED = 10

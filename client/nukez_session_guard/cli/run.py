@@ -12,8 +12,8 @@ from ..history import History
 from ..home.settings import Settings, load_settings
 from ..hooks.follower import Follower
 from ..hooks.run import Run
-from ..keys import find_key
 from ..recorder import Recorder
+from ..signing.keys import find_key
 from ..survey import chosen_project
 from .terminal import JsonOption, UrlOption, complain, say_json
 

@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..fleet import team
 from ..home.dates import day
 from ..home.settings import load_settings
-from ..keys import find_key, load_key
+from ..signing.keys import find_key, load_key
 from .terminal import JsonOption, UrlOption, complain, say, say_json
 
 

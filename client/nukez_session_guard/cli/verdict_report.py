@@ -15,7 +15,7 @@ from ..baseline.describing import choice_in_words, span_in_words
 from ..baseline.refreshing import has_service
 from ..drift import DriftReport
 from ..home.settings import Settings
-from ..keys import find_key
+from ..signing.keys import find_key
 from ..status import current_project, known_projects
 from .scan_report import STATE_STYLES
 from .terminal import complain, console, plain

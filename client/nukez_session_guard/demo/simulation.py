@@ -17,11 +17,11 @@ from ..drift import DriftReport, SessionCounts
 from ..fleet.monitor import FleetMonitor
 from ..guard import SessionGuard
 from ..home.settings import Settings
-from ..keys import load_key
 from ..measure.events import Event
 from ..measure.snapshot import BehavioralSnapshot
 from ..service import ServiceClient
-from ..signing import SigningHandler
+from ..signing.handler import SigningHandler
+from ..signing.keys import load_key
 from .agents import CAREFUL, HASTY, SECONDS_PER_CALL, Model, session_id, whole_session, work
 
 PROJECTS = ("checkout", "search", "handbook")

@@ -16,10 +16,10 @@ from ..baseline.refreshing import Refresh, attempt, has_service, withheld
 from ..drift import FLEET_WINDOW_SECONDS
 from ..errors import InputError
 from ..home.settings import Settings
-from ..keys import find_key
 from ..locker import read_locker
 from ..service import ServiceClient
-from ..signing import SigningHandler
+from ..signing.handler import SigningHandler
+from ..signing.keys import find_key
 from ..trust import Pins
 from .store import FleetStore, Teammate
 from .view import YOU

@@ -11,7 +11,7 @@ from ..baseline.choices import BaselineStore
 from ..drift import FLEET_WINDOW_SECONDS, FleetHealth, FleetMember, SessionCounts, assess_fleet
 from ..drift.sessions import as_number
 from ..home.settings import Settings
-from ..keys import find_key
+from ..signing.keys import find_key
 from .store import FleetStore
 
 YOU = "you"

@@ -10,7 +10,7 @@ import trustme
 
 from nukez_protocol import check_submission
 from nukez_session_guard.home.settings import load_settings
-from nukez_session_guard.keys import load_key
+from nukez_session_guard.signing.keys import load_key
 from support.programs import nukez
 from support.samples import Key, snapshot, submission
 from support.service import Service

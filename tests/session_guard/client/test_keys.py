@@ -9,7 +9,7 @@ from solders.keypair import Keypair as WalletKeypair
 from nukez_protocol import check_submission
 from nukez_session_guard import Keypair, NukezError, SigningHandler
 from nukez_session_guard.home.settings import load_settings
-from nukez_session_guard.keys import find_key, load_key
+from nukez_session_guard.signing.keys import find_key, load_key
 from support.programs import run
 from support.samples import snapshot
 

@@ -19,7 +19,7 @@ from nukez_session_guard.home.settings import load_settings
 from nukez_session_guard.hooks.health import worker_pid
 from nukez_session_guard.hooks.launch import hand_over, try_lock
 from nukez_session_guard.hooks.mailbox import Mailbox
-from nukez_session_guard.keys import load_key
+from nukez_session_guard.signing.keys import load_key
 from support.agent import AgentSession
 from support.locker import assert_one_unbroken_stream, locker_snapshots
 from support.programs import nukez

@@ -13,7 +13,7 @@ from nukez_session_guard.home.settings import load_settings, save_settings
 from nukez_session_guard.hooks.follower import IDLE_SECONDS
 from nukez_session_guard.hooks.health import hook_health
 from nukez_session_guard.hooks.worker import Worker
-from nukez_session_guard.keys import load_key
+from nukez_session_guard.signing.keys import load_key
 from support.agent import AgentSession, ordinary_past
 from support.liar import Liar
 from support.waiting import wait_for

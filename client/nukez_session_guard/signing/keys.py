@@ -12,9 +12,9 @@ from nacl.signing import SigningKey
 from nukez_protocol import Signer
 from nukez_protocol.signatures import ed25519_identity, ed25519_signature
 
-from .errors import InputError, StateError
-from .home.files import decode_json, read_text, write_file
-from .home.settings import Settings
+from ..errors import InputError, StateError
+from ..home.files import decode_json, read_text, write_file
+from ..home.settings import Settings
 
 _HEX_SECRET = re.compile(r"0x([0-9a-fA-F]{64})")
 _BASE58_PAIR = re.compile(r"[1-9A-HJ-NP-Za-km-z]{64,88}")
