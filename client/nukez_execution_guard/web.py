@@ -10,7 +10,7 @@ import httpx
 import msgspec
 
 from nukez_session_guard.errors import InputError
-from nukez_session_guard.transport import Answer, TooLarge, Transport
+from nukez_session_guard.service.transport import Answer, TooLarge, Transport
 
 from .sources import SourceError, timed_out
 

@@ -11,7 +11,7 @@ from nukez_protocol.receipt import RECEIPT_VERSION, LogProof
 from .attestations import Attestations, Attested, SetAside, Trouble
 from .errors import InputError, NukezError, ServiceError, VerificationError
 from .home.settings import Settings
-from .service import ServiceClient
+from .service.client import ServiceClient
 from .tiles import TileHashes
 from .trust import Pins
 from .verification.history import check_history

@@ -16,7 +16,7 @@ from .errors import InputError, ServiceError
 from .home.files import write_file
 from .home.settings import Settings
 from .locker import read_locker
-from .service import ServiceClient
+from .service.client import ServiceClient
 from .trust import Pins
 from .verification import proofs
 from .verification.sources import Address, unknown_receipt

@@ -5,7 +5,7 @@ import os
 from .attestations import Attestations
 from .errors import ServiceError
 from .home.settings import Settings, save_settings
-from .service import ServiceClient
+from .service.client import ServiceClient
 from .signing.handler import SigningHandler
 from .trust import Pins
 

@@ -8,7 +8,7 @@ from nukez_protocol.tokens import parse_read_token
 
 from .attestations import Attested
 from .errors import ServiceError, VerificationError
-from .service import ServiceClient
+from .service.client import ServiceClient
 from .trust import Pins
 from .verification.history import check_history
 from .verification.proofs import check_receipt

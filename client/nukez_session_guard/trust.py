@@ -16,7 +16,7 @@ from .home.database import Database
 from .home.settings import Settings
 
 if TYPE_CHECKING:
-    from .service import ServiceClient
+    from .service.client import ServiceClient
 
 _MIGRATIONS = [
     [

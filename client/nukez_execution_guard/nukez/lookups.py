@@ -14,7 +14,7 @@ from nukez_protocol.anchor import parse_anchor_text
 from nukez_protocol.limits import MAX_PAGE_SIZE
 from nukez_session_guard.errors import ServiceError
 from nukez_session_guard.home.settings import Settings
-from nukez_session_guard.service import ServiceClient
+from nukez_session_guard.service.client import ServiceClient
 from nukez_session_guard.trust import Pins, SignerPin
 from nukez_session_guard.verification.history import check_extends, check_history
 

@@ -15,7 +15,7 @@ from .choices import BaselineStore
 
 # The HTTP client loads on first use: most who import this package never leave the disk.
 if TYPE_CHECKING:
-    from ..service import ServiceClient
+    from ..service.client import ServiceClient
 
 SessionKey = tuple[str, str]
 Position = tuple[int, float, int]
@@ -75,7 +75,7 @@ def attempt(
     settings: Settings, seconds: float, read: Callable[["ServiceClient"], tuple[str, ...]]
 ) -> Refresh:
     """Run `read`, which returns what it found withheld, and tell a service that lies from one that's down."""
-    from ..service import ServiceClient
+    from ..service.client import ServiceClient
 
     try:
         with ServiceClient(settings.service_url(), within=seconds) as client:

@@ -8,7 +8,7 @@ from nukez_protocol.limits import MAX_TOKEN_SECONDS
 
 from ..errors import InputError
 from ..home.settings import Settings, load_settings
-from ..service import ServiceClient
+from ..service.client import ServiceClient
 from ..signing.handler import SigningHandler
 from ..signing.keys import find_key
 from .terminal import JsonOption, UrlOption, complain, say, say_json

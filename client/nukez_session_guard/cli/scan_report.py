@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import typer
 from rich.cells import cell_len, set_cell_size
 
-from .. import trends
+from ..drift import trends
 from ..home import dates
 from ..survey import Judged
 from .terminal import plain

@@ -4,7 +4,7 @@ import typer
 
 from ..errors import UntrustedKeyError
 from ..home.settings import load_settings
-from ..service import ServiceClient
+from ..service.client import ServiceClient
 from ..trust import Pins
 from ..verification.anchors import chain_name
 from .terminal import JsonOption, complain, say, say_json

@@ -19,7 +19,7 @@ from ..guard import SessionGuard
 from ..home.settings import Settings
 from ..measure.events import Event
 from ..measure.snapshot import BehavioralSnapshot
-from ..service import ServiceClient
+from ..service.client import ServiceClient
 from ..signing.handler import SigningHandler
 from ..signing.keys import load_key
 from .agents import CAREFUL, HASTY, SECONDS_PER_CALL, Model, session_id, whole_session, work

@@ -13,7 +13,7 @@ from typing import Any, Protocol
 import httpx
 
 from ..errors import AlarmError, InputError, ServiceError
-from ..transport import Transport
+from ..service.transport import Transport
 
 _WEBHOOK_SECONDS = 10.0
 _LARGEST_ANSWER = 1 << 20

@@ -17,7 +17,7 @@ from ..drift import FLEET_WINDOW_SECONDS
 from ..errors import InputError
 from ..home.settings import Settings
 from ..locker import read_locker
-from ..service import ServiceClient
+from ..service.client import ServiceClient
 from ..signing.handler import SigningHandler
 from ..signing.keys import find_key
 from ..trust import Pins

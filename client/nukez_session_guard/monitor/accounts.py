@@ -5,7 +5,7 @@ from collections.abc import Callable
 from nukez_chain import ChainError, ChainReader, Transaction
 from nukez_protocol.anchor import parse_anchor_text
 
-from ..service import ServiceClient
+from ..service.client import ServiceClient
 from ..verification.anchors import confirm
 from .store import Claim, LogStore
 

@@ -15,7 +15,7 @@ from nukez_protocol.merkle import prove_consistency, tree_root
 
 from ..errors import ServiceError
 from ..home.files import write_file
-from ..service import ServiceClient
+from ..service.client import ServiceClient
 from ..tiles import TileHashes
 
 _VERSION = 1

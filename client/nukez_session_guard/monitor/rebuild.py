@@ -7,7 +7,7 @@ from nukez_protocol.merkle import Tree
 from nukez_protocol.tiles import TILE_WIDTH, Tile, unpack_entries
 
 from ..errors import ServiceError
-from ..service import ServiceClient
+from ..service.client import ServiceClient
 from .store import Bundle, LogStore
 
 STRETCH = 16 * TILE_WIDTH  # entries checked and stored at a time, which is all that an interruption loses

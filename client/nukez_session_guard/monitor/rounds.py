@@ -17,7 +17,7 @@ from nukez_protocol.documents import WellKnown
 
 from ..errors import ServiceError, VerificationError
 from ..home.settings import Settings
-from ..service import ServiceClient
+from ..service.client import ServiceClient
 from ..trust import Pins
 from ..verification.anchors import chain_name
 from ..verification.nodes import Nodes

@@ -11,7 +11,7 @@ from nukez_protocol.tokens import is_loopback
 
 from ..errors import InputError, ServiceError
 from ..home.settings import Settings
-from ..service import ServiceClient
+from ..service.client import ServiceClient
 from ..trust import Pins, SignerPin
 
 

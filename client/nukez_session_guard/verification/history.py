@@ -6,7 +6,7 @@ from nukez_protocol import Checkpoint, LogKey, ProtocolError, check_checkpoint, 
 from nukez_protocol.checkpoint import read_checkpoint
 
 from ..errors import VerificationError
-from ..service import ServiceClient
+from ..service.client import ServiceClient
 from ..trust import Pins
 from .proofs import failing
 

@@ -14,7 +14,7 @@ from nukez_protocol.documents import WellKnown
 from ..attestations import Attestations
 from ..errors import InputError, ServiceError, VerificationError
 from ..home.settings import Settings, load_settings
-from ..service import ServiceClient
+from ..service.client import ServiceClient
 from ..trust import Pins, advertised_keys
 from .grounds import Grounds, identities
 from .history import check_history

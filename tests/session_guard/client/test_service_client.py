@@ -10,7 +10,7 @@ from itertools import chain, repeat
 import pytest
 
 from nukez_session_guard.errors import ServiceError
-from nukez_session_guard.service import ServiceClient
+from nukez_session_guard.service.client import ServiceClient
 from support.liar import Response
 
 OK = b"HTTP/1.1 200 OK\r\n"

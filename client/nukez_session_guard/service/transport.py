@@ -14,7 +14,7 @@ import httpx
 
 from nukez_protocol.tokens import is_loopback
 
-from .errors import InputError, ServiceError
+from ..errors import InputError, ServiceError
 
 # Without compression, the bytes counted are the bytes held.
 _HEADERS = {"accept-encoding": "identity", "user-agent": "nukez"}

@@ -26,7 +26,7 @@ from nukez_protocol.receipt import RECEIPT_VERSION, Anchor
 from nukez_protocol.tiles import Tile
 from nukez_protocol.tokens import Revocation
 
-from .errors import ServiceError
+from ..errors import ServiceError
 from .transport import Answer, Transport
 
 T = TypeVar("T")

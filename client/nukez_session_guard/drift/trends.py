@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from .home import dates
-from .measure.snapshot import BehavioralSnapshot
+from ..home import dates
+from ..measure.snapshot import BehavioralSnapshot
 
 Sessions = Sequence[BehavioralSnapshot]
 

@@ -1,0 +1,1 @@
+"""The service's HTTP routes, as Python calls. Nothing here verifies an answer."""
