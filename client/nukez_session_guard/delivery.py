@@ -12,10 +12,10 @@ from .attestations import Attestations, Attested, SetAside, Trouble
 from .errors import InputError, NukezError, ServiceError, VerificationError
 from .home.settings import Settings
 from .service.client import ServiceClient
-from .tiles import TileHashes
-from .trust import Pins
 from .verification.history import check_history
 from .verification.proofs import check_log_signature, check_receipt, failing
+from .verification.tiles import TileHashes
+from .verification.trust import Pins
 
 _BATCH = 400  # of usual snapshots, under the 1 MiB that proxies allow by default; of the largest, under 8 MiB
 _REQUEST_SECONDS = 30.0

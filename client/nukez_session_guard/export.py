@@ -17,9 +17,9 @@ from .home.files import write_file
 from .home.settings import Settings
 from .locker import read_locker
 from .service.client import ServiceClient
-from .trust import Pins
 from .verification import proofs
 from .verification.sources import Address, unknown_receipt
+from .verification.trust import Pins
 
 KEYS_FILE = "keys.txt"
 _KEYS_HEADING = b"# The keys that the exporter trusted. Confirm them with someone you trust, then:"

@@ -7,7 +7,7 @@ from .errors import ServiceError
 from .home.settings import Settings, save_settings
 from .service.client import ServiceClient
 from .signing.handler import SigningHandler
-from .trust import Pins
+from .verification.trust import Pins
 
 _PATIENCE_SECONDS = 10.0
 

@@ -9,9 +9,9 @@ from nukez_protocol.tokens import parse_read_token
 from .attestations import Attested
 from .errors import ServiceError, VerificationError
 from .service.client import ServiceClient
-from .trust import Pins
 from .verification.history import check_history
 from .verification.proofs import check_receipt
+from .verification.trust import Pins
 
 
 def read_locker(

@@ -15,8 +15,8 @@ from nukez_protocol.limits import MAX_PAGE_SIZE
 from nukez_session_guard.errors import ServiceError
 from nukez_session_guard.home.settings import Settings
 from nukez_session_guard.service.client import ServiceClient
-from nukez_session_guard.trust import Pins, SignerPin
 from nukez_session_guard.verification.history import check_extends, check_history
+from nukez_session_guard.verification.trust import Pins, SignerPin
 
 from ..sources import SourceError
 from .lag import unanchored_since

@@ -10,7 +10,7 @@ from ..attestations import Attestations, Attested
 from ..errors import InputError, ServiceError, UntrustedKeyError, VerificationError
 from ..home.settings import DEFAULT_URL, Settings
 from ..signing.handler import SigningHandler
-from ..trust import Pins
+from ..verification.trust import Pins
 from .choices import BaselineStore
 
 # The HTTP client loads on first use: most who import this package never leave the disk.

@@ -18,7 +18,7 @@ from ..hooks.selftest import try_hook
 from ..recorder import Recorder
 from ..signing.keys import find_key, key_path
 from ..survey import chosen_project, name_sessions
-from ..trust import Pins
+from ..verification.trust import Pins
 from .hooks import ScopeOption, describe_install
 from .scan import reading_progress
 from .terminal import JsonOption, UrlOption, complain, say, say_json

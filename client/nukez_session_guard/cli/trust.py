@@ -5,8 +5,8 @@ import typer
 from ..errors import UntrustedKeyError
 from ..home.settings import load_settings
 from ..service.client import ServiceClient
-from ..trust import Pins
 from ..verification.anchors import chain_name
+from ..verification.trust import Pins
 from .terminal import JsonOption, complain, say, say_json
 
 

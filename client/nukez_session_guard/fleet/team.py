@@ -20,7 +20,7 @@ from ..locker import read_locker
 from ..service.client import ServiceClient
 from ..signing.handler import SigningHandler
 from ..signing.keys import find_key
-from ..trust import Pins
+from ..verification.trust import Pins
 from .store import FleetStore, Teammate
 from .view import YOU
 

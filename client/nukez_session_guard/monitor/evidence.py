@@ -16,7 +16,7 @@ from nukez_protocol.merkle import prove_consistency, tree_root
 from ..errors import ServiceError
 from ..home.files import write_file
 from ..service.client import ServiceClient
-from ..tiles import TileHashes
+from ..verification.tiles import TileHashes
 
 _VERSION = 1
 

@@ -18,11 +18,11 @@ from nukez_protocol.documents import WellKnown
 from ..errors import ServiceError, VerificationError
 from ..home.settings import Settings
 from ..service.client import ServiceClient
-from ..trust import Pins
 from ..verification.anchors import chain_name
 from ..verification.nodes import Nodes
 from ..verification.proofs import check_log_signature
 from ..verification.report import Check, Status, overall
+from ..verification.trust import Pins
 from .accounts import Account
 from .evidence import Evidence
 from .rebuild import Mismatch, rebuild

@@ -12,7 +12,7 @@ from nukez_protocol.tokens import is_loopback
 from ..errors import InputError, ServiceError
 from ..home.settings import Settings
 from ..service.client import ServiceClient
-from ..trust import Pins, SignerPin
+from .trust import Pins, SignerPin
 
 
 def identities(texts: Sequence[str], flag: str) -> list[str]:

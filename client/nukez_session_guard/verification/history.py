@@ -7,8 +7,8 @@ from nukez_protocol.checkpoint import read_checkpoint
 
 from ..errors import VerificationError
 from ..service.client import ServiceClient
-from ..trust import Pins
 from .proofs import failing
+from .trust import Pins
 
 
 def check_history(client: ServiceClient, pins: Pins, key: LogKey, notes: Iterable[str] = ()) -> Checkpoint:

@@ -10,7 +10,7 @@ from nukez_chain.rpc import check_url
 from nukez_protocol.tokens import is_loopback
 
 from ..errors import InputError
-from ..trust import SignerPin
+from .trust import SignerPin
 
 
 def check_node_urls(urls: Iterable[str]) -> None:

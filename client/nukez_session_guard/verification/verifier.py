@@ -15,13 +15,13 @@ from ..attestations import Attestations
 from ..errors import InputError, ServiceError, VerificationError
 from ..home.settings import Settings, load_settings
 from ..service.client import ServiceClient
-from ..trust import Pins, advertised_keys
 from .grounds import Grounds, identities
 from .history import check_history
 from .nodes import check_node_urls
 from .report import CHECKS, Check, Verification
 from .sources import Address, parse_address, parse_receipt, read_document, unknown_receipt
 from .steps import Steps
+from .trust import Pins, advertised_keys
 
 
 def verify(

@@ -12,7 +12,7 @@ from nukez_session_guard.errors import VerificationError
 from nukez_session_guard.home.settings import load_settings
 from nukez_session_guard.locker import read_locker
 from nukez_session_guard.service.client import ServiceClient
-from nukez_session_guard.trust import Pins
+from nukez_session_guard.verification.trust import Pins
 from support.liar import Liar, Response
 from support.samples import Key, snapshot
 

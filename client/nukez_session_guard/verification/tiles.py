@@ -4,8 +4,8 @@ from nukez_protocol import LogKey
 from nukez_protocol.merkle import HASH_SIZE, Node, node_hash, split_hashes
 from nukez_protocol.tiles import TILE_HEIGHT, TILE_WIDTH, Tile
 
-from .errors import ServiceError
-from .service.client import ServiceClient
+from ..errors import ServiceError
+from ..service.client import ServiceClient
 
 
 class TileHashes(dict[Node, bytes]):

@@ -11,12 +11,12 @@ from nukez_protocol import LogKey, ProtocolError
 from nukez_protocol.documents import ChainInfo, WellKnown
 from nukez_protocol.tokens import is_loopback
 
-from .errors import InputError, ServiceError, UntrustedKeyError
-from .home.database import Database
-from .home.settings import Settings
+from ..errors import InputError, ServiceError, UntrustedKeyError
+from ..home.database import Database
+from ..home.settings import Settings
 
 if TYPE_CHECKING:
-    from .service.client import ServiceClient
+    from ..service.client import ServiceClient
 
 _MIGRATIONS = [
     [
