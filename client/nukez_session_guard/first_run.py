@@ -2,9 +2,9 @@
 
 import os
 
-from .attestations import Attestations
 from .errors import ServiceError
 from .home.settings import Settings, save_settings
+from .locker.attestations import Attestations
 from .service.client import ServiceClient
 from .signing.handler import SigningHandler
 from .verification.trust import Pins

@@ -16,12 +16,12 @@ from nukez_protocol import Signer
 from nukez_protocol.snapshot import is_name
 
 from .courier import Courier
-from .delivery import deliver
 from .drift import DriftReport, DriftThresholds
 from .errors import InputError, NukezError
 from .history import History
 from .home.settings import load_settings
 from .listeners import Listener, Listeners
+from .locker.delivery import deliver
 from .measure.events import Action, Change, Event, Interrupt, ToolCall
 from .measure.metrics import SessionMetrics
 from .measure.phrases import Phrases

@@ -4,14 +4,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from .baseline.survey import Judged, judge, name_sessions
 from .claude_code.discovery import changed_since
 from .courier import Courier
-from .delivery import deliver
 from .errors import NukezError, TranscriptError
 from .history import History, LocalSession
 from .home.settings import Settings
+from .locker.delivery import deliver
 from .recorder import Milestone, Recorder, troubles
-from .survey import Judged, judge, name_sessions
 
 _RUNNING_SECONDS = 30 * 60  # a session is shown for this long after its last line
 _QUIET_SECONDS = 10  # no hook tells us when a turn ends, so a pause stands for that

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from nukez_execution_guard import Layer, agent_layers, diagnose, evaluate
-from nukez_session_guard.attestations import Attestations
 from nukez_session_guard.claude_code.discovery import projects_folder
 from nukez_session_guard.history import History
 from nukez_session_guard.home.pause import pause, resume
 from nukez_session_guard.home.settings import load_settings
+from nukez_session_guard.locker.attestations import Attestations
 from nukez_session_guard.signing.keys import load_key
 from support.agent import AgentSession, ordinary_past
 from support.programs import ROOT, nukez, run

@@ -11,8 +11,8 @@ import pytest
 from pynukez.auth import Keypair as PynukezKeypair
 
 from nukez_session_guard import DriftThresholds, Keypair, NukezError, SessionGuard, SigningHandler
-from nukez_session_guard.attestations import Attestations
 from nukez_session_guard.home.settings import load_settings
+from nukez_session_guard.locker.attestations import Attestations
 from nukez_session_guard.signing.keys import load_key
 from support.locker import assert_one_unbroken_stream, locker_snapshots
 from support.programs import ROOT, nukez

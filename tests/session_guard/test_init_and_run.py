@@ -10,11 +10,11 @@ from pathlib import Path
 import pytest
 
 from nukez_session_guard import Keypair
-from nukez_session_guard.attestations import Attestations
 from nukez_session_guard.home.settings import load_settings
 from nukez_session_guard.hooks.command import HookCommand
 from nukez_session_guard.hooks.health import transcripts_here
 from nukez_session_guard.hooks.selftest import try_hook
+from nukez_session_guard.locker.attestations import Attestations
 from nukez_session_guard.signing.keys import find_key
 from support.agent import AgentSession, ordinary_past
 from support.locker import locker_snapshots

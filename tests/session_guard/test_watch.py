@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from nukez_session_guard.attestations import Attestations
 from nukez_session_guard.history import History
 from nukez_session_guard.home.settings import load_settings
+from nukez_session_guard.locker.attestations import Attestations
 from nukez_session_guard.signing.keys import load_key
 from nukez_session_guard.watching import Watcher
 from support.programs import nukez, script

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ..attestations import Attestations, Signed
 from ..drift import DriftThresholds, SessionCounts
 from ..errors import NukezError
 from ..history import History, LocalSession
 from ..home.settings import Settings
+from ..locker.attestations import Attestations, Signed
 from ..signing.keys import find_key
 from .choices import BaselineStore
 from .verdicts import Baseline

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from nukez_protocol import Signer
 
-from ..attestations import Attestations, Attested
 from ..errors import InputError, ServiceError, UntrustedKeyError, VerificationError
 from ..home.settings import DEFAULT_URL, Settings
+from ..locker.attestations import Attestations, Attested
 from ..signing.handler import SigningHandler
 from ..verification.trust import Pins
 from .choices import BaselineStore
@@ -50,7 +50,7 @@ def refresh_baseline(settings: Settings, signer: Signer, project: str, *, timeou
 def _fetch(
     client: "ServiceClient", settings: Settings, signer: SigningHandler, project: str
 ) -> tuple[str, ...]:
-    from ..locker import read_locker
+    from ..locker.reading import read_locker
 
     pins, store = Pins(settings), Attestations(settings.home)
     # Read before the listing: a receipt saved meanwhile may rightly be missing from it.

@@ -3,11 +3,11 @@ from typing import Annotated
 
 import typer
 
-from ..attest import to_submission
-from ..attestations import Attestations
-from ..delivery import deliver
 from ..errors import InputError
 from ..home.settings import load_settings
+from ..locker.attest import to_submission
+from ..locker.attestations import Attestations
+from ..locker.delivery import deliver
 from ..measure.sample import sample_snapshot
 from ..verification.sources import read_document
 from .flush import TimeoutOption, exit_status

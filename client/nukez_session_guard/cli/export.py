@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from ..errors import InputError, VerificationError
-from ..export import KEYS_FILE, Export, export_locker
 from ..home.settings import Settings, load_settings
+from ..locker.export import KEYS_FILE, Export, export_locker
 from ..signing.handler import SigningHandler
 from ..signing.keys import find_key
 from .terminal import JsonOption, UrlOption, complain, say, say_json

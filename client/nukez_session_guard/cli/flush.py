@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from ..attestations import Attestations
-from ..delivery import Delivery, deliver
 from ..errors import VerificationError
 from ..home.settings import load_settings
 from ..hooks.sessions import catch_up
+from ..locker.attestations import Attestations
+from ..locker.delivery import Delivery, deliver
 from .terminal import JsonOption, UrlOption, complain, say, say_json
 
 TimeoutOption = Annotated[

@@ -7,17 +7,17 @@ from typing import Any
 
 import typer
 
+from ..baseline.survey import chosen_project, name_sessions
 from ..claude_code.discovery import projects_folder
-from ..delivery import deliver
 from ..first_run import meet_service, remember
 from ..history import History
 from ..home.settings import Settings, load_settings
 from ..hooks.health import hook_health
 from ..hooks.install import Scope, install
 from ..hooks.selftest import try_hook
+from ..locker.delivery import deliver
 from ..recorder import Recorder
 from ..signing.keys import find_key, key_path
-from ..survey import chosen_project, name_sessions
 from ..verification.trust import Pins
 from .hooks import ScopeOption, describe_install
 from .scan import reading_progress

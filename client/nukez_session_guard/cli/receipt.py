@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from ..errors import InputError, VerificationError
-from ..export import fetch_receipt, receipt_file
+from ..locker.export import fetch_receipt, receipt_file
 from ..verification.sources import parse_address
 from .terminal import UrlOption, complain, say_json
 

@@ -6,15 +6,15 @@ from typing import Annotated
 
 import typer
 
+from ..baseline.survey import chosen_project
 from ..claude_code.discovery import projects_folder
-from ..delivery import Delivery
 from ..history import History
 from ..home.settings import Settings, load_settings
 from ..hooks.follower import Follower
 from ..hooks.run import Run
+from ..locker.delivery import Delivery
 from ..recorder import Recorder
 from ..signing.keys import find_key
-from ..survey import chosen_project
 from .terminal import JsonOption, UrlOption, complain, say_json
 
 _NOT_ATTESTED = 3

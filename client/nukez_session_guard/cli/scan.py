@@ -11,13 +11,13 @@ from typing import Annotated
 
 import typer
 
+from ..baseline.survey import Judged, chosen_project, judge, name_sessions
 from ..claude_code.discovery import projects_folder
 from ..errors import InputError
 from ..history import History, Scan
+from ..history.projects import save_alias
 from ..home.dates import parse_time
 from ..home.settings import Settings, load_settings
-from ..projects import save_alias
-from ..survey import Judged, chosen_project, judge, name_sessions
 from .scan_report import report
 from .terminal import JsonOption, UrlOption, complain, console, say, say_json
 

@@ -13,10 +13,10 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
+from ..baseline.survey import Judged, chosen_project
 from ..claude_code.discovery import projects_folder
 from ..errors import TranscriptError
 from ..home.settings import load_settings
-from ..survey import Judged, chosen_project
 from ..watching import Watcher
 from .scan import PathsArgument, ProjectOption
 from .scan_report import STATE_STYLES

@@ -10,13 +10,13 @@ from typing import Any
 
 from nukez_protocol.submission import content_hash
 
-from ..attestations import Attestations
 from ..baseline import Baseline, load_baseline
-from ..delivery import deliver
 from ..drift import DriftReport, SessionCounts
 from ..fleet.monitor import FleetMonitor
 from ..guard import SessionGuard
 from ..home.settings import Settings
+from ..locker.attestations import Attestations
+from ..locker.delivery import deliver
 from ..measure.events import Event
 from ..measure.snapshot import BehavioralSnapshot
 from ..service.client import ServiceClient

@@ -8,10 +8,10 @@ from typing import Any
 
 from nukez_protocol import LogKey
 
-from ..attestations import Attested
 from ..baseline.refreshing import Position, SessionKey, position
 from ..drift import FLEET_WINDOW_SECONDS
 from ..home.database import Database
+from ..locker.attestations import Attested
 
 _MIGRATIONS = [
     (

@@ -11,12 +11,12 @@ from nukez_protocol.limits import MAX_PAGE_SIZE
 from nukez_protocol.snapshot import is_name
 from nukez_protocol.tokens import check_read_token, sign_revocation
 
-from ..attestations import Attested
 from ..baseline.refreshing import Refresh, attempt, has_service, withheld
 from ..drift import FLEET_WINDOW_SECONDS
 from ..errors import InputError
 from ..home.settings import Settings
-from ..locker import read_locker
+from ..locker.attestations import Attested
+from ..locker.reading import read_locker
 from ..service.client import ServiceClient
 from ..signing.handler import SigningHandler
 from ..signing.keys import find_key

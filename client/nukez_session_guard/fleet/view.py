@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from ..attestations import Attestations
 from ..baseline import Baseline, load_baseline
 from ..baseline.choices import BaselineStore
 from ..drift import FLEET_WINDOW_SECONDS, FleetHealth, FleetMember, SessionCounts, assess_fleet
 from ..drift.sessions import as_number
 from ..home.settings import Settings
+from ..locker.attestations import Attestations
 from ..signing.keys import find_key
 from .store import FleetStore
 

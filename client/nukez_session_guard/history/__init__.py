@@ -18,7 +18,7 @@ from ..errors import TranscriptError
 from ..home.database import Database
 from ..measure.phrases import Phrases
 from ..measure.snapshot import BehavioralSnapshot
-from ..projects import check_name, load_aliases, project_name, resolve_alias
+from .projects import check_name, load_aliases, project_name, resolve_alias
 from .schema import MIGRATIONS, Summary, remembered_name
 from .update import Update
 

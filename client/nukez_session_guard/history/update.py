@@ -16,7 +16,7 @@ from ..claude_code.reading import Reading
 from ..errors import InputError, TranscriptError
 from ..measure.metrics import SessionMetrics
 from ..measure.phrases import Phrases
-from ..projects import UNKNOWN_PROJECT, declared_name, name_in_path, project_name
+from .projects import UNKNOWN_PROJECT, declared_name, name_in_path, project_name
 from .schema import Summary, remembered_name
 
 _CACHE_KIB = 32 << 10  # ids are random, so new ones land all over their table

@@ -7,10 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..attestations import Attestations
 from ..claude_code.discovery import projects_folder
 from ..errors import InputError, StateError
 from ..home.dates import minute
+from ..locker.attestations import Attestations
 from .command import HookCommand
 from .install import Scope
 from .launch import WORKER_MODULE

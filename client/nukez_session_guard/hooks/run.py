@@ -11,8 +11,8 @@ from pathlib import Path
 
 from ..claude_code.discovery import projects_folder
 from ..courier import Courier
-from ..delivery import Delivery, deliver
 from ..errors import NukezError
+from ..locker.delivery import Delivery, deliver
 from ..recorder import Recorder
 from .entry import UNDER_RUN
 from .follower import Follower, file_stamp

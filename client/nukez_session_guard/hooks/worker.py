@@ -12,10 +12,10 @@ from functools import partial
 from pathlib import Path
 
 from ..courier import Courier
-from ..delivery import deliver
 from ..errors import NukezError
 from ..home.folder import home_folder
 from ..home.settings import Settings
+from ..locker.delivery import deliver
 from ..recorder import Recorder, troubles
 from .follower import Follower
 from .health import DELIVERY

@@ -22,8 +22,8 @@ from nukez_protocol.signatures import check_signature
 from nukez_protocol.snapshot import parse_signed_text
 from nukez_protocol.submission import content_hash
 
-from ..attestations import Attested
 from ..errors import VerificationError
+from ..locker.attestations import Attested
 
 
 def check_receipt(

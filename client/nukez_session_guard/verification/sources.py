@@ -12,10 +12,10 @@ from nukez_protocol import ProtocolError, Receipt
 from nukez_protocol.receipt import RECEIPT_VERSION
 from nukez_protocol.submission import RECEIPT_ID
 
-from ..attestations import Attestations
 from ..errors import InputError, VerificationError
 from ..home.files import decode_json, decode_text
 from ..home.settings import Settings, load_settings
+from ..locker.attestations import Attestations
 
 _URL = re.compile(rf"((?i:https?)://[^?#]+)/(?:v1/receipts|r)/({RECEIPT_ID.pattern})/?(?:[?#].*)?")
 _LARGEST_FILE = 1 << 20

@@ -11,9 +11,9 @@ from typing import Any
 from nukez_protocol import LogKey, Receipt
 from nukez_protocol.documents import WellKnown
 
-from ..attestations import Attestations
 from ..errors import InputError, ServiceError, VerificationError
 from ..home.settings import Settings, load_settings
+from ..locker.attestations import Attestations
 from ..service.client import ServiceClient
 from .grounds import Grounds, identities
 from .history import check_history

@@ -7,8 +7,8 @@ import pytest
 
 from nukez_protocol.submission import Oev, content_hash
 from nukez_session_guard import DriftThresholds, Keypair, SessionGuard
-from nukez_session_guard.attestations import Attestations
 from nukez_session_guard.claude_code.discovery import projects_folder
+from nukez_session_guard.locker.attestations import Attestations
 from support.liar import Liar, Response
 from support.machines import CAREFUL, HASTY, Machine, past, running
 from support.samples import Key

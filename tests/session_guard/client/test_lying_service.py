@@ -6,11 +6,11 @@ import pytest
 from nukez_protocol.checkpoint import LogSigner
 from nukez_protocol.documents import ChainInfo, LogInfo, WellKnown
 from nukez_session_guard import SigningHandler
-from nukez_session_guard.attestations import Attestations
-from nukez_session_guard.delivery import deliver
 from nukez_session_guard.errors import VerificationError
 from nukez_session_guard.home.settings import load_settings
-from nukez_session_guard.locker import read_locker
+from nukez_session_guard.locker.attestations import Attestations
+from nukez_session_guard.locker.delivery import deliver
+from nukez_session_guard.locker.reading import read_locker
 from nukez_session_guard.service.client import ServiceClient
 from nukez_session_guard.verification.trust import Pins
 from support.liar import Liar, Response

@@ -6,10 +6,10 @@ import pytest
 from nukez_protocol import ProtocolError
 from nukez_protocol.checkpoint import LogSigner
 from nukez_session_guard import verify
-from nukez_session_guard.attestations import Attestations
-from nukez_session_guard.delivery import deliver
 from nukez_session_guard.errors import VerificationError
 from nukez_session_guard.home.settings import load_settings
+from nukez_session_guard.locker.attestations import Attestations
+from nukez_session_guard.locker.delivery import deliver
 from support.liar import Response
 from support.samples import Key, snapshot
 

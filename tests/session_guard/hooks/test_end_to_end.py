@@ -14,11 +14,11 @@ from solders.pubkey import Pubkey
 from solders.signature import Signature
 
 from nukez_session_guard import ClaudeCodeAdapter, SessionGuard
-from nukez_session_guard.attestations import Attestations
 from nukez_session_guard.home.settings import load_settings
 from nukez_session_guard.hooks.health import worker_pid
 from nukez_session_guard.hooks.launch import hand_over, try_lock
 from nukez_session_guard.hooks.mailbox import Mailbox
+from nukez_session_guard.locker.attestations import Attestations
 from nukez_session_guard.signing.keys import load_key
 from support.agent import AgentSession
 from support.locker import assert_one_unbroken_stream, locker_snapshots

@@ -7,12 +7,12 @@ import time
 import pytest
 
 from nukez_session_guard import Keypair
-from nukez_session_guard.attestations import Attestations
 from nukez_session_guard.history import History
 from nukez_session_guard.home.settings import load_settings, save_settings
 from nukez_session_guard.hooks.follower import IDLE_SECONDS
 from nukez_session_guard.hooks.health import hook_health
 from nukez_session_guard.hooks.worker import Worker
+from nukez_session_guard.locker.attestations import Attestations
 from nukez_session_guard.signing.keys import load_key
 from support.agent import AgentSession, ordinary_past
 from support.liar import Liar

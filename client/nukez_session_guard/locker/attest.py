@@ -3,9 +3,9 @@
 from nukez_protocol import ProtocolError, Submission, check_submission, sign_snapshot
 from nukez_protocol.snapshot import signed_text
 
-from .errors import InputError
-from .home.settings import Settings
-from .signing.keys import load_key
+from ..errors import InputError
+from ..home.settings import Settings
+from ..signing.keys import load_key
 
 
 def to_submission(document: object, name: object, settings: Settings) -> Submission:

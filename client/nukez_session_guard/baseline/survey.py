@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .attestations import Attestations
-from .baseline import load_baseline
-from .drift import DriftReport
-from .history import History, LocalSession
-from .home.settings import Settings
-from .projects import check_name
-from .signing.keys import find_key
+from ..drift import DriftReport
+from ..history import History, LocalSession
+from ..history.projects import check_name
+from ..home.settings import Settings
+from ..locker.attestations import Attestations
+from ..signing.keys import find_key
+from . import load_baseline
 
 
 @dataclass(frozen=True, slots=True)

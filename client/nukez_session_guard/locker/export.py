@@ -11,15 +11,15 @@ from nukez_protocol import LogKey, ProtocolError, Receipt
 from nukez_protocol.jsontext import parse_json
 from nukez_protocol.tokens import parse_read_token
 
+from ..errors import InputError, ServiceError
+from ..home.files import write_file
+from ..home.settings import Settings
+from ..service.client import ServiceClient
+from ..verification import proofs
+from ..verification.sources import Address, unknown_receipt
+from ..verification.trust import Pins
 from .attestations import Attestations, Attested
-from .errors import InputError, ServiceError
-from .home.files import write_file
-from .home.settings import Settings
-from .locker import read_locker
-from .service.client import ServiceClient
-from .verification import proofs
-from .verification.sources import Address, unknown_receipt
-from .verification.trust import Pins
+from .reading import read_locker
 
 KEYS_FILE = "keys.txt"
 _KEYS_HEADING = b"# The keys that the exporter trusted. Confirm them with someone you trust, then:"

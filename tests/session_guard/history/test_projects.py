@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from nukez_session_guard.history import History
-from nukez_session_guard.projects import load_aliases, project_name, resolve_alias, save_alias
+from nukez_session_guard.history.projects import load_aliases, project_name, resolve_alias, save_alias
 from support.programs import need
 from support.transcripts import Transcript
 

@@ -20,7 +20,7 @@ from nukez_protocol.signatures import normal_identity
 from nukez_protocol.snapshot import signed_text
 from nukez_protocol.submission import Oev
 
-from .home.database import Database
+from ..home.database import Database
 
 State = Literal["waiting", "delivered", "set_aside"]
 

@@ -6,12 +6,12 @@ from nukez_protocol import locker_id
 from nukez_protocol.limits import MAX_PAGE_SIZE
 from nukez_protocol.tokens import parse_read_token
 
+from ..errors import ServiceError, VerificationError
+from ..service.client import ServiceClient
+from ..verification.history import check_history
+from ..verification.proofs import check_receipt
+from ..verification.trust import Pins
 from .attestations import Attested
-from .errors import ServiceError, VerificationError
-from .service.client import ServiceClient
-from .verification.history import check_history
-from .verification.proofs import check_receipt
-from .verification.trust import Pins
 
 
 def read_locker(

@@ -7,8 +7,8 @@ import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 
-from .errors import InputError
-from .home.files import read_json, read_text, write_file
+from ..errors import InputError
+from ..home.files import read_json, read_text, write_file
 
 UNKNOWN_PROJECT = "unknown"
 

@@ -10,7 +10,7 @@ import pytest
 from nukez_session_guard.claude_code.replay import replay
 from nukez_session_guard.errors import TranscriptError
 from nukez_session_guard.history import History
-from nukez_session_guard.projects import save_alias
+from nukez_session_guard.history.projects import save_alias
 from support.reference import reference, unpack_transcripts
 from support.transcripts import REJECTED, Transcript
 

@@ -8,14 +8,14 @@ from nukez_protocol import LogKey, Receipt, Submission, locker_id
 from nukez_protocol.merkle import prove_inclusion
 from nukez_protocol.receipt import RECEIPT_VERSION, LogProof
 
+from ..errors import InputError, NukezError, ServiceError, VerificationError
+from ..home.settings import Settings
+from ..service.client import ServiceClient
+from ..verification.history import check_history
+from ..verification.proofs import check_log_signature, check_receipt, failing
+from ..verification.tiles import TileHashes
+from ..verification.trust import Pins
 from .attestations import Attestations, Attested, SetAside, Trouble
-from .errors import InputError, NukezError, ServiceError, VerificationError
-from .home.settings import Settings
-from .service.client import ServiceClient
-from .verification.history import check_history
-from .verification.proofs import check_log_signature, check_receipt, failing
-from .verification.tiles import TileHashes
-from .verification.trust import Pins
 
 _BATCH = 400  # of usual snapshots, under the 1 MiB that proxies allow by default; of the largest, under 8 MiB
 _REQUEST_SECONDS = 30.0
