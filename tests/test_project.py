@@ -48,7 +48,7 @@ def test_the_client_loads_no_web_framework_database_or_chain_library():
     code = "from nukez_session_guard import *; from nukez_execution_guard import *"
     code += "; import sys; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], encoding="utf-8").split()
-    assert "nukez_session_guard.guard" in loaded
+    assert "nukez_session_guard.recording.guard" in loaded
     assert HEAVY.isdisjoint(loaded)
 
 

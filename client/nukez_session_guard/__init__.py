@@ -4,12 +4,12 @@
 # every tool call, and even `typing` would cost it more than all of its own work.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .claude_code.adapter import ClaudeCodeAdapter
     from .drift import DriftAlert, DriftReport, DriftThresholds
     from .errors import NukezError
     from .fleet.monitor import FleetMonitor
-    from .guard import SessionGuard
     from .measure.snapshot import BehavioralSnapshot
+    from .recording.adapter import ClaudeCodeAdapter
+    from .recording.guard import SessionGuard
     from .signing.handler import SigningHandler
     from .signing.keys import Keypair
     from .verification.report import Verification
@@ -22,9 +22,9 @@ _MODULES = {
     "DriftAlert": "drift",
     "DriftReport": "drift",
     "DriftThresholds": "drift",
-    "ClaudeCodeAdapter": "claude_code.adapter",
+    "ClaudeCodeAdapter": "recording.adapter",
     "BehavioralSnapshot": "measure.snapshot",
-    "SessionGuard": "guard",
+    "SessionGuard": "recording.guard",
     "SigningHandler": "signing.handler",
     "Keypair": "signing.keys",
     "NukezError": "errors",

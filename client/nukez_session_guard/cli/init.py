@@ -16,7 +16,7 @@ from ..hooks.health import hook_health
 from ..hooks.install import Scope, install
 from ..hooks.selftest import try_hook
 from ..locker.delivery import deliver
-from ..recorder import Recorder
+from ..recording.recorder import Recorder
 from ..signing.keys import find_key, key_path
 from ..verification.trust import Pins
 from .hooks import ScopeOption, describe_install

@@ -13,7 +13,7 @@ from ..home.settings import Settings, load_settings
 from ..hooks.follower import Follower
 from ..hooks.run import Run
 from ..locker.delivery import Delivery
-from ..recorder import Recorder
+from ..recording.recorder import Recorder
 from ..signing.keys import find_key
 from .terminal import JsonOption, UrlOption, complain, say_json
 

@@ -84,7 +84,7 @@ def command(
         _write_html(html, judged, anonymize)
         tell(f"Wrote {html}")
     if attest:
-        from ..recorder import backfill
+        from ..recording.recorder import backfill
 
         for line in backfill(settings, [each.session for each in judged], sessions).lines():
             tell(line)

@@ -17,7 +17,7 @@ from ..baseline.survey import Judged, chosen_project
 from ..claude_code.discovery import projects_folder
 from ..errors import TranscriptError
 from ..home.settings import load_settings
-from ..watching import Watcher
+from ..recording.watching import Watcher
 from .scan import PathsArgument, ProjectOption
 from .scan_report import STATE_STYLES
 from .terminal import UrlOption, complain, console, plain

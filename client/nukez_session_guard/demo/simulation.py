@@ -13,12 +13,12 @@ from nukez_protocol.submission import content_hash
 from ..baseline import Baseline, load_baseline
 from ..drift import DriftReport, SessionCounts
 from ..fleet.monitor import FleetMonitor
-from ..guard import SessionGuard
 from ..home.settings import Settings
 from ..locker.attestations import Attestations
 from ..locker.delivery import deliver
 from ..measure.events import Event
 from ..measure.snapshot import BehavioralSnapshot
+from ..recording.guard import SessionGuard
 from ..service.client import ServiceClient
 from ..signing.handler import SigningHandler
 from ..signing.keys import load_key

@@ -7,7 +7,7 @@ from pathlib import Path
 from ..drift import DriftReport
 from ..errors import TranscriptError
 from ..history import History, LocalSession
-from ..recorder import Milestone, Recorder
+from ..recording.recorder import Milestone, Recorder
 from .mailbox import Mailbox, file_key
 from .messages import post_alerts
 

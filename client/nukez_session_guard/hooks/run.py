@@ -10,10 +10,10 @@ from functools import partial
 from pathlib import Path
 
 from ..claude_code.discovery import projects_folder
-from ..courier import Courier
 from ..errors import NukezError
 from ..locker.delivery import Delivery, deliver
-from ..recorder import Recorder
+from ..recording.courier import Courier
+from ..recording.recorder import Recorder
 from .entry import UNDER_RUN
 from .follower import Follower, file_stamp
 from .health import transcripts_here

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..errors import NukezError
 from ..home.settings import Settings, load_settings
-from ..recorder import Recorder
+from ..recording.recorder import Recorder
 from ..signing.keys import load_key
 from .follower import Follower
 from .launch import hand_over, try_lock

@@ -11,12 +11,12 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from ..courier import Courier
 from ..errors import NukezError
 from ..home.folder import home_folder
 from ..home.settings import Settings
 from ..locker.delivery import deliver
-from ..recorder import Recorder, troubles
+from ..recording.courier import Courier
+from ..recording.recorder import Recorder, troubles
 from .follower import Follower
 from .health import DELIVERY
 from .launch import hand_over, try_lock

@@ -10,8 +10,8 @@ import pytest
 from nukez_session_guard.history import History
 from nukez_session_guard.home.settings import load_settings
 from nukez_session_guard.locker.attestations import Attestations
+from nukez_session_guard.recording.watching import Watcher
 from nukez_session_guard.signing.keys import load_key
-from nukez_session_guard.watching import Watcher
 from support.programs import nukez, script
 from support.transcripts import MARCH, Transcript
 from support.waiting import wait_for

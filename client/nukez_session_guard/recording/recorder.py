@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 
 from nukez_protocol import Signer
 
-from .baseline import Baseline, Refresh, load_baseline, refresh_baseline
-from .baseline.survey import judge, signed_names
-from .drift import DriftReport, DriftThresholds
-from .history import History, LocalSession
-from .home.settings import Settings
-from .locker.attestations import Attestations, Queued
-from .locker.delivery import Delivery, deliver
-from .measure.snapshot import BehavioralSnapshot
-from .signing.handler import SigningHandler
-from .signing.keys import load_key
+from ..baseline import Baseline, Refresh, load_baseline, refresh_baseline
+from ..baseline.survey import judge, signed_names
+from ..drift import DriftReport, DriftThresholds
+from ..history import History, LocalSession
+from ..home.settings import Settings
+from ..locker.attestations import Attestations, Queued
+from ..locker.delivery import Delivery, deliver
+from ..measure.snapshot import BehavioralSnapshot
+from ..signing.handler import SigningHandler
+from ..signing.keys import load_key
 
 CHECKPOINT_INTERVAL = 50
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from .baseline.survey import Judged, judge, name_sessions
-from .claude_code.discovery import changed_since
+from ..baseline.survey import Judged, judge, name_sessions
+from ..claude_code.discovery import changed_since
+from ..errors import NukezError, TranscriptError
+from ..history import History, LocalSession
+from ..home.settings import Settings
+from ..locker.delivery import deliver
 from .courier import Courier
-from .errors import NukezError, TranscriptError
-from .history import History, LocalSession
-from .home.settings import Settings
-from .locker.delivery import deliver
 from .recorder import Milestone, Recorder, troubles
 
 _RUNNING_SECONDS = 30 * 60  # a session is shown for this long after its last line

@@ -4,10 +4,10 @@ import os
 from collections.abc import Mapping
 from typing import Any, Protocol
 
+from ..claude_code import tools
+from ..claude_code.entries import ToolInput
 from ..errors import InputError
 from ..measure.events import Event, Interrupt
-from . import tools
-from .entries import ToolInput
 
 
 class _Guard(Protocol):

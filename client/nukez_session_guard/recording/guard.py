@@ -15,17 +15,17 @@ from typing import Self
 from nukez_protocol import Signer
 from nukez_protocol.snapshot import is_name
 
+from ..drift import DriftReport, DriftThresholds
+from ..errors import InputError, NukezError
+from ..history import History
+from ..home.settings import load_settings
+from ..locker.delivery import deliver
+from ..measure.events import Action, Change, Event, Interrupt, ToolCall
+from ..measure.metrics import SessionMetrics
+from ..measure.phrases import Phrases
+from ..measure.snapshot import BehavioralSnapshot
 from .courier import Courier
-from .drift import DriftReport, DriftThresholds
-from .errors import InputError, NukezError
-from .history import History
-from .home.settings import load_settings
 from .listeners import Listener, Listeners
-from .locker.delivery import deliver
-from .measure.events import Action, Change, Event, Interrupt, ToolCall
-from .measure.metrics import SessionMetrics
-from .measure.phrases import Phrases
-from .measure.snapshot import BehavioralSnapshot
 from .recorder import CHECKPOINT_INTERVAL, Recorder, troubles
 
 logger = logging.getLogger(__name__)

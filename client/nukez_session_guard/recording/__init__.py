@@ -1,0 +1,1 @@
+"""Following a live session: judging it, signing it, and sending what was signed."""
