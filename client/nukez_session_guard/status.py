@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from .agents.claude_code.discovery import changed_since, projects_folder
 from .baseline import Baseline, load_baseline
 from .baseline.describing import describe
 from .baseline.refreshing import has_service
-from .claude_code.discovery import changed_since, projects_folder
 from .drift import DriftReport
 from .fleet.view import load_fleet
 from .history import History, LocalSession

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from nukez_execution_guard import Layer, agent_layers, diagnose, evaluate
-from nukez_session_guard.claude_code.discovery import projects_folder
+from nukez_session_guard.agents.claude_code.discovery import projects_folder
 from nukez_session_guard.history import History
 from nukez_session_guard.home.pause import pause, resume
 from nukez_session_guard.home.settings import load_settings

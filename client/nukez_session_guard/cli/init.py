@@ -7,8 +7,8 @@ from typing import Any
 
 import typer
 
+from ..agents.claude_code.discovery import projects_folder
 from ..baseline.survey import chosen_project, name_sessions
-from ..claude_code.discovery import projects_folder
 from ..first_run import meet_service, remember
 from ..history import History
 from ..home.settings import Settings, load_settings

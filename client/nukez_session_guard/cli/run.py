@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from ..agents.claude_code.discovery import projects_folder
 from ..baseline.survey import chosen_project
-from ..claude_code.discovery import projects_folder
 from ..history import History
 from ..home.settings import Settings, load_settings
 from ..hooks.follower import Follower

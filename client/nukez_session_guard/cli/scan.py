@@ -11,8 +11,8 @@ from typing import Annotated
 
 import typer
 
+from ..agents.claude_code.discovery import projects_folder
 from ..baseline.survey import Judged, chosen_project, judge, name_sessions
-from ..claude_code.discovery import projects_folder
 from ..errors import InputError
 from ..history import History, Scan
 from ..history.projects import save_alias

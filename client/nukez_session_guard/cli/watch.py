@@ -13,8 +13,8 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
+from ..agents.claude_code.discovery import projects_folder
 from ..baseline.survey import Judged, chosen_project
-from ..claude_code.discovery import projects_folder
 from ..errors import TranscriptError
 from ..home.settings import load_settings
 from ..recording.watching import Watcher

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import msgspec
 
-from ..claude_code.discovery import Transcript, find_transcripts, identify
-from ..claude_code.reading import UNKNOWN_FORMAT
+from ..agents.claude_code.discovery import Transcript, find_transcripts, identify
+from ..agents.claude_code.reading import UNKNOWN_FORMAT
 from ..errors import TranscriptError
 from ..home.database import Database
 from ..measure.phrases import Phrases

@@ -11,8 +11,8 @@ from typing import BinaryIO
 
 import msgspec
 
-from ..claude_code.discovery import Transcript, identify, unreadable
-from ..claude_code.reading import Reading
+from ..agents.claude_code.discovery import Transcript, identify, unreadable
+from ..agents.claude_code.reading import Reading
 from ..errors import InputError, TranscriptError
 from ..measure.metrics import SessionMetrics
 from ..measure.phrases import Phrases

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..claude_code.discovery import projects_folder
+from ..agents.claude_code.discovery import projects_folder
 from ..errors import InputError, StateError
 from ..home.dates import minute
 from ..locker.attestations import Attestations

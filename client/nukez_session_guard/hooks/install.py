@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from ..claude_code.discovery import projects_folder
+from ..agents.claude_code.discovery import projects_folder
 from .command import HookCommand, own_program
 from .mailbox import Mailbox, file_key
 from .settings_file import SettingsFile

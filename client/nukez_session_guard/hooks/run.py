@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from ..claude_code.discovery import projects_folder
+from ..agents.claude_code.discovery import projects_folder
 from ..errors import NukezError
 from ..locker.delivery import Delivery, deliver
 from ..recording.courier import Courier

@@ -4,8 +4,8 @@ import os
 from collections.abc import Mapping
 from typing import Any, Protocol
 
-from ..claude_code import tools
-from ..claude_code.entries import ToolInput
+from ..agents.claude_code import tools
+from ..agents.claude_code.entries import ToolInput
 from ..errors import InputError
 from ..measure.events import Event, Interrupt
 

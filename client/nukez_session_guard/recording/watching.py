@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from ..agents.claude_code.discovery import changed_since
 from ..baseline.survey import Judged, judge, name_sessions
-from ..claude_code.discovery import changed_since
 from ..errors import NukezError, TranscriptError
 from ..history import History, LocalSession
 from ..home.settings import Settings

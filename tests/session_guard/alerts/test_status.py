@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from nukez_session_guard import SessionGuard
-from nukez_session_guard.claude_code.discovery import projects_folder
+from nukez_session_guard.agents.claude_code.discovery import projects_folder
 from nukez_session_guard.home.settings import DEFAULT_URL
 from nukez_session_guard.locker.attestations import Attestations
 from nukez_session_guard.status import project_status

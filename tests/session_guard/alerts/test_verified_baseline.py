@@ -7,7 +7,7 @@ import pytest
 
 from nukez_protocol.submission import Oev, content_hash
 from nukez_session_guard import DriftThresholds, Keypair, SessionGuard
-from nukez_session_guard.claude_code.discovery import projects_folder
+from nukez_session_guard.agents.claude_code.discovery import projects_folder
 from nukez_session_guard.locker.attestations import Attestations
 from support.liar import Liar, Response
 from support.machines import CAREFUL, HASTY, Machine, past, running

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from ..measure.events import Event
-from ..measure.metrics import SessionMetrics
-from ..measure.phrases import Phrases
-from ..measure.snapshot import BehavioralSnapshot
+from ...measure.events import Event
+from ...measure.metrics import SessionMetrics
+from ...measure.phrases import Phrases
+from ...measure.snapshot import BehavioralSnapshot
 from .discovery import find_transcripts
 from .reading import Reading
 

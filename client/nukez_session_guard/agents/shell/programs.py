@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import pairwise
 
-from ..measure.events import Action
+from ...measure.events import Action
 from .runners import BUILD_AND_TEST_PROGRAMS, build_or_test, in_container, names, unwrap
 from .syntax import Command, commands
 

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nukez_session_guard.claude_code.entries import ToolInput
-from nukez_session_guard.claude_code.tools import classify
+from nukez_session_guard.agents.claude_code.entries import ToolInput
+from nukez_session_guard.agents.claude_code.tools import classify
 from nukez_session_guard.measure.events import Action
 from nukez_session_guard.measure.metrics import SessionMetrics
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from functools import lru_cache
 
-from ..measure.events import Action, Change, ToolCall
-from ..measure.paths import canonical
+from ...measure.events import Action, Change, ToolCall
+from ...measure.paths import canonical
 from .programs import Effect, effects_of
 from .syntax import commands
 

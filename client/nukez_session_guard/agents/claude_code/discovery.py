@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-from ..errors import TranscriptError
+from ...errors import TranscriptError
 from .entries import Entry
 from .lines import opening_entry
 

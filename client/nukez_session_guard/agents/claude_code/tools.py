@@ -7,9 +7,9 @@ from typing import Any
 
 import msgspec
 
+from ...measure.events import Action, Change, ToolCall
+from ...measure.paths import canonical, is_scratch
 from .. import shell
-from ..measure.events import Action, Change, ToolCall
-from ..measure.paths import canonical, is_scratch
 from .entries import Block, ToolInput
 
 SHELLS = ("Bash", "PowerShell")

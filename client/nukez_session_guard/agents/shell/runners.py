@@ -2,7 +2,7 @@
 
 import re
 
-from ..measure.events import Action
+from ...measure.events import Action
 
 
 def names(text: str) -> frozenset[str]:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
-from ..measure.events import Event
-from ..measure.metrics import SessionMetrics
-from ..measure.phrases import Phrases
-from ..measure.snapshot import BehavioralSnapshot
+from ...measure.events import Event
+from ...measure.metrics import SessionMetrics
+from ...measure.phrases import Phrases
+from ...measure.snapshot import BehavioralSnapshot
 from .discovery import Transcript
 from .lines import Cursor, read_batches
 from .translation import Translation, ids_in, subagent_calls, subagent_ids_in, translate

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from operator import attrgetter
 
-from ..measure.events import Action, Event, FileSeen, Interrupt, SubagentCall, ToolCall, Usage, Words
-from ..measure.paths import canonical
+from ...measure.events import Action, Event, FileSeen, Interrupt, SubagentCall, ToolCall, Usage, Words
+from ...measure.paths import canonical
 from . import tools
 from .entries import Block, Entry, Message, Relayed, Tokens
 
