@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from nukez_session_guard.history.projects import check_name
 from nukez_session_guard.home.settings import load_settings
-from nukez_session_guard.status import current_project, project_status
+from nukez_session_guard.status.project import current_project, project_status
 
 from .layers import BaseLayer, Evidence, Reading
 from .sources import Source

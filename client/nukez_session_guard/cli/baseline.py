@@ -13,7 +13,7 @@ from ..drift import METRIC_LABELS, format_value
 from ..errors import InputError
 from ..home.dates import parse_time
 from ..home.settings import Settings, load_settings
-from ..status import EXIT_STATUS, project_baseline
+from ..status.project import EXIT_STATUS, project_baseline
 from . import verdict_report
 from .app import new_app
 from .terminal import JsonOption, UrlOption, say_json

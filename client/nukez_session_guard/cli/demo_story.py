@@ -24,7 +24,7 @@ from ..demo.simulation import (
 )
 from ..drift import DriftReport
 from ..measure.snapshot import BehavioralSnapshot
-from ..status import project_baseline
+from ..status.project import project_baseline
 from ..verification.verifier import verify
 from .verdict_report import STYLES
 

@@ -12,7 +12,7 @@ from ..drift import METRIC_LABELS, Explanation, ScoredSession, SessionCounts, fo
 from ..errors import InputError
 from ..home.dates import minute
 from ..home.settings import load_settings
-from ..status import project_baseline
+from ..status.project import project_baseline
 from .terminal import JsonOption, UrlOption, complain, plain, say_json
 from .verdict_report import (
     OfflineOption,

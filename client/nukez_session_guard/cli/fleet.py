@@ -15,7 +15,7 @@ from ..fleet.watch import Look, look, sound_alarms
 from ..home.dates import minute
 from ..home.files import decode_text
 from ..home.settings import Settings, load_settings
-from ..status import EXIT_STATUS
+from ..status.project import EXIT_STATUS
 from .app import new_app
 from .fleet_report import gist, report
 from .terminal import JsonOption, UrlOption, complain, console, say, say_json

@@ -9,7 +9,6 @@ import typer
 
 from ..agents.claude_code.discovery import projects_folder
 from ..baseline.survey import chosen_project, name_sessions
-from ..first_run import meet_service, remember
 from ..history import History
 from ..home.settings import Settings, load_settings
 from ..hooks.health import hook_health
@@ -17,6 +16,7 @@ from ..hooks.install import Scope, install
 from ..hooks.selftest import try_hook
 from ..locker.delivery import deliver
 from ..recording.recorder import Recorder
+from ..setup.first_run import meet_service, remember
 from ..signing.keys import find_key, key_path
 from ..verification.trust import Pins
 from .hooks import ScopeOption, describe_install

@@ -6,7 +6,7 @@ from rich.text import Text
 
 from ..home.dates import ago, minute
 from ..home.settings import Settings, load_settings
-from ..status import EXIT_STATUS, Status, project_status
+from ..status.project import EXIT_STATUS, Status, project_status
 from .terminal import JsonOption, UrlOption, say_json
 from .verdict_report import (
     OfflineOption,

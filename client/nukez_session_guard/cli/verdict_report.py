@@ -16,7 +16,7 @@ from ..baseline.refreshing import has_service
 from ..drift import DriftReport
 from ..home.settings import Settings
 from ..signing.keys import find_key
-from ..status import current_project, known_projects
+from ..status.project import current_project, known_projects
 from .scan_report import STATE_STYLES
 from .terminal import complain, console, plain
 

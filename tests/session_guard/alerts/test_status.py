@@ -9,7 +9,7 @@ from nukez_session_guard import SessionGuard
 from nukez_session_guard.agents.claude_code.discovery import projects_folder
 from nukez_session_guard.home.settings import DEFAULT_URL
 from nukez_session_guard.locker.attestations import Attestations
-from nukez_session_guard.status import project_status
+from nukez_session_guard.status.project import project_status
 from support.agent import AgentSession
 from support.machines import CAREFUL, DAY, HASTY, daily, past, running
 from support.programs import nukez

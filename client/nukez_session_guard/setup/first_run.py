@@ -2,12 +2,12 @@
 
 import os
 
-from .errors import ServiceError
-from .home.settings import Settings, save_settings
-from .locker.attestations import Attestations
-from .service.client import ServiceClient
-from .signing.handler import SigningHandler
-from .verification.trust import Pins
+from ..errors import ServiceError
+from ..home.settings import Settings, save_settings
+from ..locker.attestations import Attestations
+from ..service.client import ServiceClient
+from ..signing.handler import SigningHandler
+from ..verification.trust import Pins
 
 _PATIENCE_SECONDS = 10.0
 

@@ -6,20 +6,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from .agents.claude_code.discovery import changed_since, projects_folder
-from .baseline import Baseline, load_baseline
-from .baseline.describing import describe
-from .baseline.refreshing import has_service
-from .drift import DriftReport
-from .fleet.view import load_fleet
-from .history import History, LocalSession
-from .history.projects import check_name
-from .home.dates import ago
-from .home.pause import pause_reason
-from .home.settings import Settings
-from .hooks.health import hook_health
-from .locker.attestations import Attestations
-from .signing.keys import find_key
+from ..agents.claude_code.discovery import changed_since, projects_folder
+from ..baseline import Baseline, load_baseline
+from ..baseline.describing import describe
+from ..baseline.refreshing import has_service
+from ..drift import DriftReport
+from ..fleet.view import load_fleet
+from ..history import History, LocalSession
+from ..history.projects import check_name
+from ..home.dates import ago
+from ..home.pause import pause_reason
+from ..home.settings import Settings
+from ..hooks.health import hook_health
+from ..locker.attestations import Attestations
+from ..signing.keys import find_key
 
 State = Literal["steady", "learning", "stale", "drifting", "fleet_alert", "paused"]
 

@@ -1,0 +1,1 @@
+"""The state of a project, and of the hooks that record it."""
