@@ -14,10 +14,9 @@ from ..errors import InputError
 from ..home.dates import parse_time
 from ..home.settings import Settings, load_settings
 from ..status.project import EXIT_STATUS, project_baseline
-from . import verdict_report
 from .app import new_app
-from .terminal import JsonOption, UrlOption, say_json
-from .verdict_report import (
+from .reports import verdict as verdict_report
+from .reports.verdict import (
     OfflineOption,
     ProjectOption,
     baseline_lines,
@@ -26,6 +25,7 @@ from .verdict_report import (
     labelled,
     nothing_recorded,
 )
+from .terminal import JsonOption, UrlOption, say_json
 
 command = new_app("Show what a project is compared with, pin a good period, or accept a change.")
 

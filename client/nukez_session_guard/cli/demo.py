@@ -20,7 +20,7 @@ def command(
     """Watch a simulated fleet degrade and be caught, against a real service in a scratch folder."""
     from ..demo.simulation import Simulation
     from ..demo.stage import stage
-    from .demo_story import Story, links
+    from .reports.demo import Story, links
 
     for name in ("SIGTERM", "SIGHUP"):  # or the service would outlive us
         if hasattr(signal, name):

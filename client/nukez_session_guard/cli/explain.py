@@ -13,8 +13,7 @@ from ..errors import InputError
 from ..home.dates import minute
 from ..home.settings import load_settings
 from ..status.project import project_baseline
-from .terminal import JsonOption, UrlOption, complain, plain, say_json
-from .verdict_report import (
+from .reports.verdict import (
     OfflineOption,
     ProjectOption,
     baseline_lines,
@@ -26,6 +25,7 @@ from .verdict_report import (
     nothing_recorded,
     show,
 )
+from .terminal import JsonOption, UrlOption, complain, plain, say_json
 
 _BARS, _ASCII_BARS = "▁▂▃▄▅▆▇█", "._-~=+*#"
 _SESSIONS_DRAWN = 30  # on each side of the onset

@@ -17,9 +17,9 @@ from ..home.files import decode_text
 from ..home.settings import Settings, load_settings
 from ..status.project import EXIT_STATUS
 from .app import new_app
-from .fleet_report import gist, report
+from .reports.fleet import gist, report
+from .reports.verdict import show
 from .terminal import JsonOption, UrlOption, complain, console, say, say_json
-from .verdict_report import show
 
 command = new_app(
     "Show the last hour's sessions, yours and your teammates', and whether they drift together.\n\n"

@@ -18,7 +18,7 @@ from ..history import History, Scan
 from ..history.projects import save_alias
 from ..home.dates import parse_time
 from ..home.settings import Settings, load_settings
-from .scan_report import report
+from .reports.scan import report
 from .terminal import JsonOption, UrlOption, complain, console, say, say_json
 
 NOTHING_READ = 1

@@ -7,8 +7,7 @@ from rich.text import Text
 from ..home.dates import ago, minute
 from ..home.settings import Settings, load_settings
 from ..status.project import EXIT_STATUS, Status, project_status
-from .terminal import JsonOption, UrlOption, say_json
-from .verdict_report import (
+from .reports.verdict import (
     OfflineOption,
     ProjectOption,
     baseline_lines,
@@ -19,6 +18,7 @@ from .verdict_report import (
     nothing_recorded,
     show,
 )
+from .terminal import JsonOption, UrlOption, say_json
 
 
 def command(

@@ -18,8 +18,8 @@ from ..baseline.survey import Judged, chosen_project
 from ..errors import TranscriptError
 from ..home.settings import load_settings
 from ..recording.watching import Watcher
+from .reports.scan import STATE_STYLES
 from .scan import PathsArgument, ProjectOption
-from .scan_report import STATE_STYLES
 from .terminal import UrlOption, complain, console, plain
 
 _POLL_SECONDS = 1.0

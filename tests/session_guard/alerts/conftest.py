@@ -1,6 +1,6 @@
 import pytest
 
-from nukez_session_guard.cli import verdict_report
+from nukez_session_guard.cli.reports import verdict as verdict_report
 from support.liar import Liar
 from support.machines import Machine
 

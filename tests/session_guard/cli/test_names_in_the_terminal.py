@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from nukez_execution_guard.cli import commands
-from nukez_session_guard.cli import verdict_report
 from nukez_session_guard.cli.app import run_app
+from nukez_session_guard.cli.reports import verdict as verdict_report
 from support.machines import CAREFUL, HASTY, Machine, daily, past, running
 from support.transcripts import Transcript
 

@@ -11,8 +11,8 @@ from rich.live import Live
 from rich.padding import Padding
 from rich.text import Text
 
-from ..demo.agents import CAREFUL, HASTY
-from ..demo.simulation import (
+from ...demo.agents import CAREFUL, HASTY
+from ...demo.simulation import (
     CALLS,
     DAYS_SINCE_UPGRADE,
     HISTORY_DAYS,
@@ -22,11 +22,11 @@ from ..demo.simulation import (
     Simulation,
     Wave,
 )
-from ..drift import DriftReport
-from ..measure.snapshot import BehavioralSnapshot
-from ..status.project import project_baseline
-from ..verification.verifier import verify
-from .verdict_report import STYLES
+from ...drift import DriftReport
+from ...measure.snapshot import BehavioralSnapshot
+from ...status.project import project_baseline
+from ...verification.verifier import verify
+from .verdict import STYLES
 
 _LABEL_WIDTH = 17
 _SECONDS_PER_FRAME = 0.04

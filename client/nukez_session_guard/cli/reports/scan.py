@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 import typer
 from rich.cells import cell_len, set_cell_size
 
-from ..baseline.survey import Judged
-from ..drift import trends
-from ..home import dates
-from .terminal import plain
+from ...baseline.survey import Judged
+from ...drift import trends
+from ...home import dates
+from ..terminal import plain
 
 STATE_STYLES = {"learning": "yellow", "steady": "green", "drifting": "red"}
 

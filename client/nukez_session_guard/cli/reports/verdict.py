@@ -10,15 +10,15 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from ..baseline import Baseline, refresh_baseline
-from ..baseline.describing import choice_in_words, span_in_words
-from ..baseline.refreshing import has_service
-from ..drift import DriftReport
-from ..home.settings import Settings
-from ..signing.keys import find_key
-from ..status.project import current_project, known_projects
-from .scan_report import STATE_STYLES
-from .terminal import complain, console, plain
+from ...baseline import Baseline, refresh_baseline
+from ...baseline.describing import choice_in_words, span_in_words
+from ...baseline.refreshing import has_service
+from ...drift import DriftReport
+from ...home.settings import Settings
+from ...signing.keys import find_key
+from ...status.project import current_project, known_projects
+from ..terminal import complain, console, plain
+from .scan import STATE_STYLES
 
 ProjectOption = Annotated[
     str | None,

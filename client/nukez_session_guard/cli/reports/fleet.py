@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from ..fleet.view import FleetSession, latest_alerts
-from ..fleet.watch import Look
-from ..home.dates import ago
-from .terminal import plain
-from .verdict_report import STYLES
+from ...fleet.view import FleetSession, latest_alerts
+from ...fleet.watch import Look
+from ...home.dates import ago
+from ..terminal import plain
+from .verdict import STYLES
 
 
 def report(seen: Look) -> Iterator[Text]:
