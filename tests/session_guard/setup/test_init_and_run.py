@@ -92,7 +92,7 @@ def test_the_self_test_can_fail():
 
 def agent(*lines):
     """A command that acts as Claude Code does."""
-    tests = str(Path(__file__).parents[1])
+    tests = str(Path(__file__).parents[2])
     start = f"import os, sys; sys.path.insert(0, {tests!r}); from support.agent import AgentSession"
     return ["--", sys.executable, "-c", "\n".join([start, *lines])]
 
