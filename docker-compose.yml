@@ -1,4 +1,4 @@
-# The service, PostgreSQL and a private Solana validator, for one machine. See docs/containers.md.
+# The service, PostgreSQL and a private Solana validator, for one machine. See docs/reference/containers.md.
 services:
   service:
     build: .

@@ -20,7 +20,8 @@ settings.load_profile("seeded")
 # A background job starts with Ctrl-C ignored, and the commands that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
-_SETTINGS = ("NUKEZ_", "CLAUDE", "XDG_", "REPLAY_STORE_PATH", "SPONSOR_ADDRESS", "HIRO_API_KEY")
+_AGENT_SETTINGS = ("CLAUDE", "CODEX", "GEMINI", "OPENCODE", "COPILOT", "APPDATA", "XDG_")
+_SETTINGS = (*_AGENT_SETTINGS, "NUKEZ_", "REPLAY_STORE_PATH", "SPONSOR_ADDRESS", "HIRO_API_KEY")
 
 
 def _isolate(patch, scratch):
@@ -32,6 +33,9 @@ def _isolate(patch, scratch):
     patch.setenv("HOME", str(scratch / "home"))
     patch.setenv("USERPROFILE", str(scratch / "home"))
     patch.setenv("CLAUDE_CONFIG_DIR", str(scratch / "claude"))
+    patch.setenv("CODEX_HOME", str(scratch / "home/.codex"))
+    patch.setenv("GEMINI_CLI_HOME", str(scratch / "home"))
+    patch.setenv("COPILOT_HOME", str(scratch / "home/.copilot"))
     patch.setenv("NUKEZ_HOME", str(scratch / "nukez"))
     patch.setenv("NUKEZ_URL", "http://127.0.0.1:1")  # never a service that the developer is running
     patch.chdir(scratch / "work")
@@ -47,7 +51,7 @@ def _session_scratch(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def scratch(tmp_path_factory, monkeypatch):
-    """Every test has its own home folder, Claude Code folder, NUKEZ_HOME and working folder."""
+    """Every test has its own home folder, agents' folders, NUKEZ_HOME and working folder."""
     folder = tmp_path_factory.mktemp("scratch")
     _isolate(monkeypatch, folder)
     return folder

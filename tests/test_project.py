@@ -34,7 +34,7 @@ HEAVY = {
     "eth_keys",
     "pymerkle",
 }
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 @pytest.mark.parametrize("name", PUBLIC)
@@ -63,4 +63,4 @@ def test_every_link_of_the_manual_leads_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
-    assert page.name == "README.md" or f"docs/{page.name}" in PAGES[0].read_text("utf-8")
+    assert page.name == "README.md" or page.relative_to(ROOT).as_posix() in PAGES[0].read_text("utf-8")

@@ -113,7 +113,7 @@ def test_beside_other_layers_it_caps_and_has_no_vote(steady, stacks, in_process)
 
 
 def test_the_example_in_the_manual(home, capsys):
-    example = (ROOT / "docs/execution-guard.md").read_text().split("```python\n")[1].split("```")[0]
+    example = (ROOT / "docs/reference/execution-guard.md").read_text().split("```python\n")[1].split("```")[0]
     pause(home, "for the night")
     exec(example, {})
     resume(home)

@@ -1,4 +1,4 @@
-"""The code printed in docs/protocol.md gives the published answers, with nothing of ours imported."""
+"""The code on the protocol page gives the published answers, with nothing of ours imported."""
 
 import base64
 import json
@@ -11,7 +11,10 @@ ENTRIES = [bytes.fromhex(case["entry"]) for case in VECTORS["accepted"]]
 ROOTS = [bytes.fromhex(root) for root in VECTORS["tree"]["roots_by_size"]]
 
 PAGE = {}
-exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/protocol.md").read_text("utf-8"), re.DOTALL)[1], PAGE)
+exec(
+    re.search(r"```python\n(.*?)```", (ROOT / "docs/reference/protocol.md").read_text("utf-8"), re.DOTALL)[1],
+    PAGE,
+)
 
 
 def test_roots():

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class BehavioralSnapshot:
-    """How an agent has behaved in one session so far. docs/metrics.md defines each field."""
+    """How an agent has behaved in one session so far. docs/reference/metrics.md defines each field."""
 
     session_id: str
     project_id: str

@@ -1,1 +1,1 @@
-"""Checking receipts. docs/verifying.md numbers the steps, and the code carries the same numbers."""
+"""Checking receipts. docs/reference/verifying.md numbers the steps, and the code carries the same numbers."""

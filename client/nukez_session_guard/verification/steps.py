@@ -1,4 +1,4 @@
-"""The seven checks of a receipt, in the order and with the numbers of docs/verifying.md."""
+"""The seven checks of a receipt, in the order and with the numbers of docs/reference/verifying.md."""
 
 from collections.abc import Callable
 from functools import partial

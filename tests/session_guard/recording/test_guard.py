@@ -240,7 +240,9 @@ def test_a_bad_argument_is_refused_at_once(arguments, cause):
 
 def test_the_examples_in_the_docs_run(service, monkeypatch, capsys):
     monkeypatch.setenv("NUKEZ_URL", service.url)
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python-api.md").read_text("utf-8"), re.DOTALL)
+    examples = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/reference/python-api.md").read_text("utf-8"), re.DOTALL
+    )
     exec("\n".join(examples), {})
     receipt, searches, health = capsys.readouterr().out.splitlines()
     assert nukez("flush").returncode == 0
