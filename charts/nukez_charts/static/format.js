@@ -1,5 +1,6 @@
 // Numbers and times as people read them. Times are Unix seconds, shown in the reader's zone.
 
+export const NO_SECONDS_FROM = 1e11; // the year 5138: a timestamp this large is in milliseconds, or worse
 const LAST_SECOND = 253402214400; // a signer may claim any time, and a Date has limits
 const WHOLE = new Intl.NumberFormat("en");
 const DAY = { month: "short", day: "numeric" };
