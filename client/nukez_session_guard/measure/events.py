@@ -39,6 +39,7 @@ class ToolCall:
     seen: tuple[str, ...] = ()
     changes: tuple[Change, ...] = ()
     seen_after: tuple[str, ...] = ()
+    failed: bool = False  # its result was an error. A call that the user rejected has not failed
 
 
 @dataclass(slots=True)
@@ -79,6 +80,19 @@ class Usage:
     input_tokens: int = 0
     output_tokens: int = 0
     time: float | None = None
+    model: str | None = None
 
 
-Event = ToolCall | SubagentCall | Interrupt | FileSeen | Words | Usage
+CHARACTERS_PER_TOKEN = 4
+
+
+@dataclass(slots=True)
+class Thinking:
+    """The model thought in one message. `Usage` counts the message itself."""
+
+    length: float  # in characters. Multiply reasoning tokens by CHARACTERS_PER_TOKEN
+    time: float | None = None
+    continued: bool = False  # more thinking in the same message as the last such event
+
+
+Event = ToolCall | SubagentCall | Interrupt | FileSeen | Words | Usage | Thinking

@@ -1,7 +1,8 @@
 """Events in, snapshot out."""
 
+import math
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 from .events import (
     Action,
@@ -10,13 +11,14 @@ from .events import (
     FileSeen,
     Interrupt,
     SubagentCall,
+    Thinking,
     ToolCall,
     Usage,
     Words,
 )
 from .paths import canonical
 from .phrases import Phrases
-from .snapshot import BehavioralSnapshot
+from .snapshot import BASIC_COUNTS, BehavioralSnapshot
 
 _THRASH_EDITS = 3
 _BUILT_IN_PHRASES = Phrases()
@@ -44,6 +46,14 @@ class SessionMetrics:
     stop_phrases: int = 0
     self_corrections: int = 0
     simplest_mentions: int = 0
+    tool_errors: int = 0
+    thinking_messages: int = 0
+    thinking_log_length: float = 0.0
+    last_thinking_length: float = 0.0
+    models: set[str] = field(default_factory=set)
+    # The optional counts that the agent shows. Any other is unknown for as long as no event has added to it.
+    reports: frozenset[str] = BASIC_COUNTS
+    reader_revision: int | None = None
 
     @property
     def total_tool_calls(self) -> int:
@@ -58,6 +68,10 @@ class SessionMetrics:
             self.messages += event.messages
             self.input_tokens += event.input_tokens
             self.output_tokens += event.output_tokens
+            if event.model:
+                self.models.add(event.model)
+        elif isinstance(event, Thinking):
+            self._record_thinking(event)
         elif isinstance(event, SubagentCall):
             self.subagent_calls += 1
         elif isinstance(event, Words):
@@ -84,6 +98,7 @@ class SessionMetrics:
             calls=dict(self.calls),
             seen=set(self.seen),
             changed=dict(self.changed),
+            models=set(self.models),
         )
 
     def snapshot(self) -> BehavioralSnapshot:
@@ -92,6 +107,24 @@ class SessionMetrics:
         edits, writes = calls[Action.EDIT], calls[Action.WRITE]
         thrashed = sum(times >= _THRASH_EDITS for times in self.changed.values())
         first, last = self.first_time or 0.0, self.last_time or 0.0
+        optional: dict[str, Any] = {
+            "total_builds": calls[Action.BUILD],
+            "total_tests": calls[Action.TEST],
+            "total_rejections": calls[Action.REJECTED],
+            "edits_refused_unread": calls[Action.REFUSED_UNREAD],
+            "files_changed": len(self.changed),
+            "subagent_tool_calls": self.subagent_calls,
+            "input_tokens": self.input_tokens,
+            "output_tokens": self.output_tokens,
+            "assistant_messages": self.messages,
+            "self_corrections": self.self_corrections,
+            "simplest_mentions": self.simplest_mentions,
+            "stop_phrases": self.stop_phrases,
+            "tool_errors": self.tool_errors,
+            "thinking_messages": self.thinking_messages,
+            "thinking_log_length": round(self.thinking_log_length, 3),
+        }
+        known = {name: count for name, count in optional.items() if count or name in self.reports}
         return BehavioralSnapshot(
             session_id=self.session_id,
             project_id=self.project_id,
@@ -111,30 +144,33 @@ class SessionMetrics:
             interrupt_rate_per_1k=_ratio(1000 * self.interrupts, total, 2),
             total_tool_calls=total,
             session_duration_seconds=round(last - first, 3),
-            total_builds=calls[Action.BUILD],
-            total_tests=calls[Action.TEST],
-            total_rejections=calls[Action.REJECTED],
-            edits_refused_unread=calls[Action.REFUSED_UNREAD],
-            files_changed=len(self.changed),
-            subagent_tool_calls=self.subagent_calls,
-            input_tokens=self.input_tokens,
-            output_tokens=self.output_tokens,
-            assistant_messages=self.messages,
-            self_corrections=self.self_corrections,
-            simplest_mentions=self.simplest_mentions,
-            stop_phrases=self.stop_phrases,
             started_at=first,
             agent=dict(self.agent),
+            models_used=len(self.models) or None,
+            reader_revision=self.reader_revision,
+            unreported=tuple(BASIC_COUNTS.difference(known)),
+            **known,
         )
 
     def _record_call(self, call: ToolCall) -> None:
         self.calls[call.action] += 1
+        self.tool_errors += call.failed and call.action is not Action.REJECTED
         for path in call.seen:
             self.seen.add(canonical(path, self.cwd))
         if call.changes:
             self._record_changes(call.changes)
         for path in call.seen_after:
             self.seen.add(canonical(path, self.cwd))
+
+    def _record_thinking(self, thinking: Thinking) -> None:
+        length = max(1.0, thinking.length)  # so that no logarithm is negative
+        if thinking.continued and self.thinking_messages:
+            self.thinking_log_length -= math.log(self.last_thinking_length)
+            length += self.last_thinking_length
+        else:
+            self.thinking_messages += 1
+        self.thinking_log_length += math.log(length)
+        self.last_thinking_length = length
 
     def _record_changes(self, changes: tuple[Change, ...]) -> None:
         blind, paths = False, set()

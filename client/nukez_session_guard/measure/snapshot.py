@@ -28,7 +28,7 @@ class BehavioralSnapshot:
     total_tool_calls: int
     session_duration_seconds: float
 
-    # The protocol requires none of these, so another client's snapshot may lack them.
+    # The protocol requires none of these. One that is in `unreported` is unknown, though it reads 0 here.
     total_builds: int = 0
     total_tests: int = 0
     total_rejections: int = 0
@@ -47,6 +47,15 @@ class BehavioralSnapshot:
     backfilled: bool = False
     drift: dict[str, Any] | None = None
 
+    # These are None where the agent, or the release that counted, doesn't report them.
+    tool_errors: int | None = None
+    thinking_messages: int | None = None
+    thinking_log_length: float | None = None
+    models_used: int | None = None
+    reader_revision: int | None = None  # rises when the same transcript would be counted differently
+
+    unreported: tuple[str, ...] = field(default=(), compare=False, repr=False)
+
     @property
     def start(self) -> float:
         """When the session began, also where `started_at` is absent."""
@@ -54,23 +63,35 @@ class BehavioralSnapshot:
             return self.started_at
         return self.timestamp - self.session_duration_seconds
 
+    @property
+    def several_models(self) -> bool:
+        """Whether the session is known to have used more than one model."""
+        return (self.models_used or 0) > 1
+
+    def get(self, name: str, /) -> Any:
+        """A field's value, or None if it is unknown."""
+        return None if name in self.unreported else getattr(self, name, None)
+
     def to_dict(self) -> dict[str, Any]:
-        """The JSON object. Fields that are None are left out."""
-        return {name: value for name in _NAMES if (value := getattr(self, name)) is not None}
+        """The JSON object. Fields that are unknown are left out."""
+        known = {name: value for name in _NAMES if (value := getattr(self, name)) is not None}
+        for name in self.unreported:
+            known.pop(name, None)
+        return known
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
         """Read a JSON object whose required fields the protocol has checked.
 
-        Anyone may sign any further field, so one that is unknown, or of another type than ours, is dropped.
+        Anyone may sign any further field, so one that isn't ours, or is of another type, is dropped.
         """
         if missing := [name for name in _REQUIRED if name not in data]:
             raise ValueError(f"this is no snapshot: it lacks {', '.join(missing)}")
         values = {name: data[name] for name in _REQUIRED}
-        values |= {name: data[name] for name in _COUNTS if _is_number(data.get(name), int)}
+        values |= {name: data[name] for name in _INTEGERS if _is_number(data.get(name), int)}
+        values |= {name: data[name] for name in _FLOATS if _is_number(data.get(name), int, float)}
+        values["unreported"] = tuple(BASIC_COUNTS.difference(values))
         values |= {name: data[name] is True for name in ("final", "backfilled") if name in data}
-        if _is_number(data.get("started_at"), int, float):
-            values["started_at"] = data["started_at"]
         if isinstance(agent := data.get("agent"), dict):
             values["agent"] = {key: text for key, text in agent.items() if isinstance(text, str)}
         if isinstance(drift := data.get("drift"), dict):
@@ -83,6 +104,14 @@ def _is_number(value: Any, *types: type) -> bool:
 
 
 _FIELDS = fields(BehavioralSnapshot)
-_NAMES = [each.name for each in _FIELDS]
+_NAMES = [each.name for each in _FIELDS if each.name != "unreported"]
 _REQUIRED = [each.name for each in _FIELDS if each.default is MISSING and each.default_factory is MISSING]
-_COUNTS = [each.name for each in _FIELDS if each.type is int and each.default is not MISSING]
+_FLOATS = [each.name for each in _FIELDS if each.type == float | None]
+
+BASIC_COUNTS = frozenset(each.name for each in _FIELDS if each.type is int and each.default is not MISSING)
+"""The optional counts that 0.1.0 had. A session reports these unless its agent says otherwise."""
+THINKING_COUNTS = frozenset({"thinking_messages", "thinking_log_length"})
+OPTIONAL_COUNTS = BASIC_COUNTS | THINKING_COUNTS | {"tool_errors"}
+"""Every count that an agent may or may not report."""
+
+_INTEGERS = [*BASIC_COUNTS, *(each.name for each in _FIELDS if each.type == int | None)]
