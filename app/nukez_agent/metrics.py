@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from prometheus_client import CollectorRegistry, Histogram, Metric, generate_latest
+from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 
@@ -27,6 +27,12 @@ GROUP_SIZE = Histogram(
     "nukez_commit_entries",
     "New entries in one commit.",
     buckets=(1, 4, 16, 64, 256, 1024, 4096),
+    registry=_REGISTRY,
+)
+TURNED_AWAY = Counter(
+    "nukez_turned_away",
+    "Connections and requests that were ended because a limit was reached.",
+    ["limit"],
     registry=_REGISTRY,
 )
 

@@ -60,6 +60,9 @@ class Settings(BaseSettings):
     rate_limit: float = Field(default=100, ge=0, allow_inf_nan=False)
     queue_limit: int = Field(default=10_000, ge=1)
     request_timeout: Seconds = 30
+    connection_limit: int = Field(default=1000, ge=1)
+    buffer_limit_mib: int = Field(default=64, ge=1)
+    worker_timeout: Seconds = 10
 
 
 def load_settings() -> Settings:

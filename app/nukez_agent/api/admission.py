@@ -50,12 +50,12 @@ class Admission:
     def admit_address(self, address: str) -> None:
         """Charged before the body is read, so that a bad one costs its sender too."""
         if self._limited:
-            self._addresses.check(_network(address))
+            self._addresses.check(network_of(address))
             self.charge_address(address, 1)
 
     def charge_address(self, address: str, cost: int) -> None:
         if self._limited:
-            self._addresses.charge(_network(address), max(cost, 0))
+            self._addresses.charge(network_of(address), max(cost, 0))
 
     def allow_signer(self, identity: str) -> None:
         if self._allowed is not None and identity not in self._allowed:
@@ -84,8 +84,8 @@ class Admission:
             self._queued -= count
 
 
-def _network(address: str) -> str:
-    """One IPv6 customer has a whole /64."""
+def network_of(address: str) -> str:
+    """What counts as one address. In IPv6 that is a /64, because one customer is given a whole one."""
     if ":" not in address:
         return address
     try:

@@ -1,7 +1,7 @@
 """What the routes of one worker process share."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from fastapi import Request
 
@@ -10,6 +10,7 @@ from ..log.sequencer import Sequencer
 from ..settings import Settings
 from ..storage.database import Database
 from .admission import Admission
+from .turns import ListingTurns
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Context:
     sequencer: Sequencer
     admission: Admission
     clock: Callable[[], float]
+    listings: ListingTurns = field(default_factory=ListingTurns)
 
 
 def context_of(request: Request) -> Context:

@@ -31,7 +31,7 @@ CODES = {
     "invalid_request": (422, "a field or a parameter is missing or of the wrong kind"),
     "content_hash_mismatch": (422, "the content hash is not that of the signed text"),
     "invalid_signature": (422, "the signature does not hold"),
-    "rate_limited": (429, "too many snapshots from this signer or address"),
+    "rate_limited": (429, "too many requests from this signer or address, or for this locker"),
     "internal_error": (500, "a fault of the service's own"),
     "unavailable": (503, "the service can't do this now"),
 }

@@ -25,7 +25,7 @@ from ..paging import DEFAULT_PAGE_SIZE, Cursor, Limit, next_cursor, position
 
 router = APIRouter(prefix="/v1/lockers/{locker_id}", tags=["Lockers"], default_response_class=Response)
 
-_NO_ACCESS = ("invalid_token", "wrong_locker", "unavailable")
+_NO_ACCESS = ("invalid_token", "wrong_locker", "rate_limited", "unavailable")
 
 
 def _name(value: str | None) -> str | None:
@@ -57,7 +57,7 @@ async def list_snapshots(
     """List a locker's receipts. A locker with nothing in it gives an empty list."""
     context = context_of(request)
     await _authorize(request, locker_id)
-    async with context.database.reading() as connection:
+    async with context.listings.turn(locker_id), context.database.reading() as connection:
         entries = await lockers.list_entries(
             connection,
             locker_id,
@@ -81,8 +81,9 @@ async def list_snapshots(
 )
 async def list_projects(request: Request, locker_id: LockerId) -> Response:
     """List a locker's projects, each with its counts."""
+    context = context_of(request)
     await _authorize(request, locker_id)
-    async with context_of(request).database.reading() as connection:
+    async with context.listings.turn(locker_id), context.database.reading() as connection:
         return json_response(ProjectList(await lockers.list_projects(connection, locker_id)))
 
 
