@@ -1,16 +1,16 @@
 // Numbers and times as people read them. Times are Unix seconds, shown in the reader's zone.
 
 export const NO_SECONDS_FROM = 1e11; // the year 5138: a timestamp this large is in milliseconds, or worse
-const LAST_SECOND = 253402214400; // a signer may claim any time, and a Date has limits
+const LONGEST_IN_FULL = 1e16; // anyone can sign any number, and a larger one would run off the page
 const WHOLE = new Intl.NumberFormat("en");
 const DAY = { month: "short", day: "numeric" };
 const CLOCK = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
 const DATES = new Intl.DateTimeFormat("en", { ...DAY, year: "numeric" });
 
-const instant = (seconds) => Math.max(0, Math.min(seconds, LAST_SECOND)) * 1000;
+const instant = (seconds) => Math.max(0, Math.min(seconds, NO_SECONDS_FROM)) * 1000;
 const dated = (options) => {
   const format = new Intl.DateTimeFormat("en", options);
-  return (seconds) => format.format(instant(seconds));
+  return (seconds) => (seconds < NO_SECONDS_FROM ? format.format(instant(seconds)) : "no valid time");
 };
 
 export const day = dated(DAY);
@@ -20,9 +20,12 @@ export const clock = dated(CLOCK);
 export const dayAndClock = dated({ ...DAY, ...CLOCK });
 export const moment = dated({ ...DAY, year: "numeric", ...CLOCK, second: "2-digit", timeZoneName: "short" });
 
-export const whole = (number) => WHOLE.format(Math.round(number));
+export const whole = (number) =>
+  number < LONGEST_IN_FULL
+    ? WHOLE.format(Math.round(number))
+    : Math.min(number, Number.MAX_VALUE).toExponential(1);
 export const decimal = (number) => (number >= 100 ? whole(number) : number.toFixed(1));
-export const percent = (share) => `${(100 * share).toFixed(share > 0 && share < 0.1 ? 1 : 0)}%`;
+export const percent = (share) => `${share > 0 && share < 0.1 ? decimal(100 * share) : whole(100 * share)}%`;
 export const counted = (number, one, many = `${one}s`) => `${whole(number)} ${number === 1 ? one : many}`;
 
 export function duration(seconds) {
@@ -39,4 +42,10 @@ export function ago(seconds) {
 /** The two ends of a long identifier. */
 export function abridged(text, keep = 6) {
   return text.length > 2 * keep + 3 ? `${text.slice(0, keep)}…${text.slice(-keep)}` : text;
+}
+
+/** One argument of a shell command. Double quotes, where they are enough, work in Windows's shells too. */
+export function shellWord(text) {
+  if (/^[\w./:=,+-]+$/.test(text)) return text;
+  return /["$`\\!%]/.test(text) ? `'${text.replaceAll("'", "'\\''")}'` : `"${text}"`;
 }

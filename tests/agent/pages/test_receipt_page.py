@@ -1,17 +1,23 @@
 import json
 import re
 import shlex
+import subprocess
+import time
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 from nukez_chain.networks import NETWORKS
+from nukez_protocol.snapshot import NUMBER_FIELDS
+from support import notes
 from support.browser import MARKUP
 from support.programs import ROOT, nukez
 from support.proxy import reply
-from support.samples import Key
+from support.samples import Key, snapshot
 
-GOOD = "Signed, unaltered and in the log"
+GOOD = "Signed and in the log. Its time is not checked."
+DIFFERS = re.compile("anchors differ from the service")
 BAD = "This receipt does not hold"
 
 
@@ -37,6 +43,14 @@ def checks(page, verdict):
 
 def having(found, status):
     return [name for name in found if found[name] == status]
+
+
+def shown_command(page):
+    return shlex.split(page.locator(".command code").inner_text())
+
+
+def drop_json(page, document, name="saved.json"):
+    drop(page, name, json.dumps(document).encode())
 
 
 def drop(page, name, content):
@@ -78,7 +92,7 @@ def test_the_download_and_the_command_both_verify(page, service, receipt, tmp_pa
     with page.expect_download() as download:
         page.get_by_role("button", name="Download receipt").press("Enter")
     download.value.save_as(tmp_path / "saved.json")
-    command = shlex.split(page.locator(".independent code").inner_text())
+    command = shown_command(page)
 
     for arguments in (command[1:], ["verify", tmp_path / "saved.json", "--url", service.url]):
         result = nukez(*arguments)
@@ -128,7 +142,7 @@ def test_a_pending_receipt_turns_anchored_without_a_reload(page, start_service, 
 
     node.faults.clear()
     transaction = service.anchored(receipt["receipt_id"])["anchors"][0]["transaction"]
-    expect(page.locator(".verdict")).to_contain_text("It is anchored")
+    expect(page.locator(".verdict")).to_contain_text("names an anchor")
     expect(page.locator(".path")).to_contain_text(transaction[:8])
     assert page.evaluate("window.sameDocument")
 
@@ -164,21 +178,133 @@ def test_a_saved_receipt_can_be_dropped_or_chosen(page, service, receipt, tmp_pa
     drop(page, f"{MARKUP}.json", saved)
     assert "consistency" not in checks(page, GOOD)
     expect(page.locator(".page-head")).to_contain_text(MARKUP)
-    expect(page.locator(".independent code")).to_have_text(f"nukez verify FILE --url {service.url}")
 
     (tmp_path / "edited.json").write_bytes(json.dumps(receipt).replace("orchard", "grove").encode("utf-16"))
     with page.expect_file_chooser() as chooser:
         page.get_by_role("button", name="Choose a file").press("Enter")
     chooser.value.set_files(tmp_path / "edited.json")
     assert having(checks(page, BAD), "Failed") == ["content_hash", "signature"]
+    assert {request.method for request in page.requests} == {"GET"}
 
-    drop(
-        page,
-        "foreign.json",
-        json.dumps(json.loads((ROOT / "docs/vectors.json").read_bytes())["receipt"]).encode(),
+
+def test_an_anchor_that_was_edited_or_invented_is_never_green_nor_its_time_shown(page, service, receipt):
+    anchor, mainnet = receipt["anchors"][0], next(chain for chain in NETWORKS if not NETWORKS[chain].test)
+    page.goto(f"{service.url}/r/")
+    for anchors in [
+        [anchor | {"block_time": 10**9}],
+        [anchor | {"block": 123_456_789}],
+        [anchor | {"transaction": "invented"}],
+        [anchor, anchor | {"chain": mainnet, "block_time": 10**9}],
+    ]:
+        drop_json(page, receipt | {"anchors": anchors})
+        assert having(checks(page, DIFFERS), "Failed") == ["service_copy"]
+        expect(page.locator(".path")).to_contain_text("the service reports no anchor with this")
+        assert not re.search("2001|123,456,789|invented", page.locator(".path").inner_text())
+
+
+def test_an_anchor_that_was_the_newest_when_saved_is_looked_up(page, service, receipt):
+    service.anchored(service.attest()["receipt_id"])
+    saved = service.receipt(receipt["receipt_id"])
+    service.anchored(service.attest()["receipt_id"])
+    earliest, then_newest = saved["anchors"]
+    page.goto(f"{service.url}/r/")
+    drop_json(page, saved)
+    assert checks(page, GOOD)["service_copy"] == "Passed"
+    drop_json(page, saved | {"anchors": [earliest, then_newest | {"block_time": 10**9}]})
+    checks(page, DIFFERS)
+
+
+def test_anchors_that_the_service_cannot_confirm_look_unchecked(page, service, receipt):
+    page.expected.append("status of 404")
+    page.route("**/v1/receipts/*", lambda route: route.fulfill(status=404, json={"code": "unknown_receipt"}))
+    page.goto(f"{service.url}/r/")
+    drop_json(page, receipt | {"anchors": [receipt["anchors"][0] | {"block_time": 10**9}]})
+    expect(page.locator(".verdict.not_checked")).to_contain_text("does not have the receipt")
+    expect(page.locator(".anchor")).to_contain_text("Not checked. Only the file says")
+    expect(page.locator(".path")).not_to_contain_text("2001")
+
+
+def test_another_logs_receipt_gets_a_command_that_passes(page, service, start_service):
+    other = start_service()
+    foreign = other.anchored(other.attest()["receipt_id"])
+    page.goto(f"{service.url}/r/")
+    drop_json(page, foreign)
+    found = checks(page, "This receipt is from another log")
+    assert having(found, "Not checked") == ["checkpoint", "anchor"]
+    expect(page.locator(".verdict")).to_contain_text(other.well_known["log"]["origin"])
+    expect(page.locator("main")).not_to_contain_text(service.url)
+    assert not [request.url for request in page.requests if foreign["receipt_id"] in request.url]
+
+    page.get_by_label("Address of its service").fill(f"{other.url}/r/")
+    page.keyboard.press("Enter")
+    Path("saved.json").write_text(json.dumps(foreign))
+    assert nukez(*shown_command(page)[1:]).returncode == 0
+
+
+def test_the_command_names_the_file_and_the_page_says_how_to_install(page, service, receipt):
+    page.goto(f"{service.url}/r/")
+    for name in ["receipt (1).json", "it's $HOME `x`.json", f"{MARKUP}.json", "-x.json"]:
+        drop_json(page, receipt, name)
+        command = page.locator(".command code").inner_text()
+        shell = ["sh", "-c", f'nukez() {{ printf "%s\\n" "$@"; }}; {command}']
+        verb, path, *options = subprocess.check_output(shell, text=True).splitlines()
+        assert (verb, path.removeprefix("./"), options) == ("verify", name, ["--url", service.url])
+        assert not path.startswith("-")
+    expect(page.locator(".install")).to_contain_text("pipx install ./client")
+
+
+def test_the_notes_are_those_of_the_command(page, service):
+    page.goto(f"{service.url}/r/")
+    found = page.evaluate(
+        """async ([snapshots, at]) => {
+            const { snapshotNotes } = await import("/static/pages/receipt/notes.js");
+            return JSON.parse(snapshots).map((snapshot) => snapshotNotes(snapshot, at));
+        }""",
+        [json.dumps([snapshot(**changes) for changes, _ in notes.CASES]), notes.ANCHORED_AT],
     )
-    assert having(checks(page, "Only partly checked"), "Not checked") == ["checkpoint", "anchor"]
-    assert not [r.url for r in page.requests if r.method != "GET" or receipt["receipt_id"] in r.url]
+    assert found == [expected for _, expected in notes.CASES]
+
+
+def test_a_doubtful_snapshot_is_noted_and_no_number_is_infinite(page, service):
+    late = service.anchored(service.attest(timestamp=time.time() + 3600)["receipt_id"])
+    visit(page, service, late)
+    expect(page.locator(".notes li")).to_contain_text(["later than its anchor"])
+
+    alert = {"metric": "blind_edit_rate", "before": 5e-324, "after": 1e308}
+    huge = dict.fromkeys(NUMBER_FIELDS, 1e308) | {"drift": {"state": "drifting", "alerts": [alert]}}
+    visit(page, service, service.attest(**huge))
+    expect(page.locator(".notes li")).to_contain_text(["contradicts itself", "not a time in seconds"])
+    expect(page.locator(".facts")).to_contain_text("no valid time")
+    assert not re.search(r"Infinity|∞|NaN|[\d,]{30}", page.locator("main").inner_text())
+
+
+def test_a_link_works_as_chat_programs_pass_it_on(page, service, receipt):
+    path = f"/r/{receipt['receipt_id']}"
+    for mangled in [f"{path}.", f"{path})", f"{path}/", f"{path}/).", f"{path}%2F", path.upper()]:
+        answer = service.http.get(mangled, follow_redirects=True)
+        assert (answer.status_code, answer.url.path) == (200, path)
+    assert service.http.get(f"{path}0", follow_redirects=True).url.path == f"{path}0"
+    page.goto(f"{service.url}{path.upper()}/")
+    checks(page, GOOD)
+
+
+def test_on_a_phone_what_is_not_proved_is_beside_the_mark(page, service, receipt):
+    page.set_viewport_size({"width": 360, "height": 640})
+    visit(page, service, receipt)
+    expect(page.locator(".verdict .limits")).to_contain_text("does not prove who holds the key")
+    expect(page.locator(".verdict .limits")).to_be_in_viewport(ratio=1)
+
+
+def test_an_evidence_file_is_recognised_and_not_called_checked(page, service, receipt, tmp_path):
+    question = {"a": "model=old", "b": f"model={MARKUP}"}
+    evidence = {"version": 1, "kind": "comparison", "question": question, "receipts": [receipt] * 1000}
+    (tmp_path / "evidence.json").write_text(json.dumps(evidence))
+    page.goto(f"{service.url}/r/")
+    page.locator("input[type=file]").set_input_files(tmp_path / "evidence.json")
+    expect(page.locator(".state h1")).to_have_text("This is an evidence file")
+    for words in ("1,000 receipts", f"model={MARKUP}", "checked none of it", "pipx install ./client"):
+        expect(page.locator(".state")).to_contain_text(words)
+    assert shown_command(page) == ["nukez", "verify", "evidence.json", "--url", service.url]
 
 
 def test_a_dropped_file_never_wears_the_verdict_of_the_receipt_before(page, service, receipt):

@@ -95,7 +95,7 @@ def test_the_pages_work_under_a_path_prefix(page, service, addresses):
 
     page.route("**/*", strip_prefix)
     page.goto(f"{service.url}/nukez{addresses['receipt'][0]}")
-    expect(page.locator(".independent code")).to_contain_text(f"{service.url}/nukez/r/rcpt_")
+    expect(page.locator(".command code")).to_contain_text(f"{service.url}/nukez/r/rcpt_")
     page.unroute_all(behavior="wait")
 
 

@@ -40,6 +40,20 @@ export function copyable(text) {
   return html("div.copyable", code, button);
 }
 
+/** The package is on no registry, so its bare name would fetch a stranger's. */
+export function installAdvice() {
+  return html(
+    "div.install",
+    html(
+      "p.muted.small",
+      "No ",
+      html("code", "nukez"),
+      " command yet? In a clone of NukezAgent’s repository, run:",
+    ),
+    copyable("pipx install ./client"),
+  );
+}
+
 /** A page that has only one thing to say: what happened, and what to do. */
 export function stateCard(title, ...body) {
   return html("section.card.state", { role: "status" }, html("h1", title), body);

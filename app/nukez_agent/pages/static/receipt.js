@@ -3,14 +3,17 @@
 import { fill, html } from "../charts/dom.js";
 import { lookupForm } from "./lookup.js";
 import { stateCard, unreachable } from "./parts.js";
+import { compareWithService } from "./receipt/copy.js";
 import { acceptFiles, readText } from "./receipt/drop.js";
+import { evidenceCard, isEvidence } from "./receipt/evidence.js";
 import { receiptView } from "./receipt/view.js";
 import { RECEIPT_ID, ServiceError, getJson, getText, repeat } from "./service.js";
-import { verify } from "./verifier/checks.js";
+import { namesAnotherLog, verify } from "./verifier/checks.js";
 import { NotChecked } from "./verifier/outcome.js";
-import { NotAReceipt, readReceipt } from "./verifier/shape.js";
+import { NotAReceipt, readJson, readReceipt } from "./verifier/shape.js";
 
 const POLL_SECONDS = 2;
+const PROVE_OURS = ["receipt_id", "checkpoint", "inclusion"];
 
 const view = document.getElementById("view");
 let latest; // the id or the file that is wanted now: an answer about any other comes too late
@@ -28,13 +31,31 @@ function show(source, content) {
   view.classList.toggle("has-receipt", !content.matches(".state"));
 }
 
+async function publishedKeys() {
+  const { log, retired_logs: retired, chains } = await getJson(".well-known/nukez.json");
+  const logs = [log, ...retired];
+  return { logKeys: logs.map(({ key }) => key), origins: logs.map(({ origin }) => origin), chains };
+}
+
 /** Check a receipt against the keys that this service publishes. */
 async function examine(json, { askedId, file }) {
   const receipt = readReceipt(json);
-  const service = await getJson(".well-known/nukez.json");
-  const logKeys = [service.log, ...service.retired_logs].map(({ key }) => key);
+  const { logKeys, chains } = await publishedKeys();
   const checks = await verify(receipt, { logKeys, askedId, log: file ? null : liveLog });
-  return { json, receipt, checks, chains: service.chains, askedId, file };
+  const foreign = Boolean(file) && namesAnotherLog(receipt, logKeys);
+  // An id is the permission to read a receipt, so it goes only to the service whose log holds that receipt.
+  const ours = checks.every(({ name, status }) => status === "passed" || !PROVE_OURS.includes(name));
+  const copy = file && ours ? await compareWithService(receipt) : null;
+  if (copy) checks.push(copy.check);
+  const standings = file ? (copy?.standings ?? []) : receipt.anchors.map(() => "same");
+  return { json, receipt, checks, chains, askedId, file, foreign, standings };
+}
+
+async function fileView(file) {
+  const json = await readText(file);
+  const document = readJson(json);
+  if (isEvidence(document)) return evidenceCard(document, file, (await publishedKeys()).origins);
+  return receiptView(await examine(json, { file }));
 }
 
 function follow(id) {
@@ -63,7 +84,7 @@ async function openFile(file) {
   fill(view, html("p.loading", { role: "status" }, html("i.spinner"), "Checking the file…"));
   view.classList.remove("has-receipt");
   try {
-    show(file, receiptView(await examine(await readText(file), { file })));
+    show(file, await fileView(file));
   } catch (error) {
     const retry = html("p", "Its keys are needed for the checks. Choose the file again in a moment.");
     show(

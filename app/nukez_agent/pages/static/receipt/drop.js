@@ -2,7 +2,7 @@
 
 import { NotAReceipt } from "../verifier/shape.js";
 
-const MAX_FILE_BYTES = 1 << 20;
+const MAX_FILE_BYTES = 256 << 20; // an evidence file holds thousands of receipts
 
 /** FileReader follows a byte-order mark, and Windows PowerShell saves a command's output as UTF-16. */
 export function readText(file) {

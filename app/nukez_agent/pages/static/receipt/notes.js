@@ -5,7 +5,7 @@ import { NO_SECONDS_FROM } from "../../charts/format.js";
 const CLOCK_SKEW_SECONDS = 300;
 const CONTRADICTS = "The snapshot contradicts itself: ";
 
-/** `anchoredAt` is the time of the snapshot's earliest anchor, or null. */
+/** `anchoredAt` is the time of the snapshot's earliest anchor, or Infinity. */
 export function snapshotNotes(s, anchoredAt) {
   const changes = s.total_edits + s.total_writes;
   const wrong = wrongRatios(s, changes);
@@ -17,7 +17,7 @@ export function snapshotNotes(s, anchoredAt) {
     wrong.length > 0 && `${CONTRADICTS}its counts don't give its ${wrong.join(", ")}.`,
     !inSeconds && "The snapshot's timestamp is not a time in seconds.",
     inSeconds &&
-      s.timestamp > (anchoredAt ?? Infinity) + CLOCK_SKEW_SECONDS &&
+      s.timestamp > anchoredAt + CLOCK_SKEW_SECONDS &&
       "The snapshot's timestamp is later than its anchor, so it can't be true.",
   ].filter(Boolean);
 }

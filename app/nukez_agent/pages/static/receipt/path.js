@@ -8,7 +8,7 @@ import { toHex } from "../verifier/bytes.js";
 import { readCheckpoint } from "../verifier/checkpoint.js";
 import { Failed } from "../verifier/outcome.js";
 
-export function pathCard({ receipt, checks, chains, file }) {
+export function pathCard({ receipt, checks, chains, file, standings }) {
   const { oev, log, anchors } = receipt;
   const step = (title, names, ...body) => {
     const statuses = checks.filter(({ name }) => names.includes(name)).map(({ status }) => status);
@@ -46,8 +46,10 @@ export function pathCard({ receipt, checks, chains, file }) {
       ),
       step(
         "Transaction",
-        ["anchor"],
-        anchors.length ? anchors.map((anchor) => transaction(anchor, chains)) : pending(file),
+        ["anchor", "service_copy"],
+        anchors.length
+          ? anchors.map((anchor, index) => transaction(anchor, chains, standings[index]))
+          : pending(file),
       ),
     ),
   );
@@ -70,12 +72,21 @@ function pending(file) {
   return html("div.pending", file ? "None in this file" : [html("i.spinner"), "Waiting for the next anchor"]);
 }
 
-function transaction(anchor, advertised) {
+/** `standing` is how the anchor compares with the service's own. What only a file claims is not shown. */
+function transaction(anchor, advertised, standing) {
   const chain = describeChain(anchor.chain, advertised);
+  if (standing === "different") {
+    const words = ": the service reports no anchor with this transaction, block and time.";
+    return html("div.anchor", html("p.small.disputed", named(chain.name), words));
+  }
   const time = anchor.block_time === null ? "" : `, ${moment(anchor.block_time)}`;
+  const claim =
+    standing === "same"
+      ? ["The service reports ", named(chain.name), `, block ${whole(anchor.block)}${time}. `]
+      : ["Only the file says that this transaction is on ", named(chain.name), ", or when. "];
   return html(
     "div.anchor",
     transactionLink(anchor.transaction, chain),
-    note(named(chain.name), `, block ${whole(anchor.block)}${time}, as the receipt reports. `, chain.caveat),
+    note(html("strong.unchecked", "Not checked. "), claim, chain.caveat),
   );
 }

@@ -7,6 +7,26 @@ import { alertHeadline } from "../../charts/metrics.js";
 import { toSession } from "../../charts/sessions.js";
 import { Failed } from "../verifier/outcome.js";
 import { readSnapshot } from "../verifier/snapshot.js";
+import { snapshotNotes } from "./notes.js";
+
+export function notesCard({ receipt, standings }) {
+  const snapshot = snapshotOf(receipt);
+  const times = receipt.anchors
+    .filter((_, index) => standings[index] === "same")
+    .map((anchor) => anchor.block_time ?? Infinity);
+  const notes = snapshot ? snapshotNotes(snapshot, Math.min(...times)) : [];
+  return (
+    notes.length > 0 &&
+    html(
+      "section.notes.whole",
+      html("h2", "Signed, but doubtful"),
+      html(
+        "ul",
+        notes.map((note) => html("li", note)),
+      ),
+    )
+  );
+}
 
 export function statementCards(receipt, checks) {
   const signed = checks.every(

@@ -26,6 +26,12 @@ export async function verify(receipt, { logKeys, askedId = null, log = null }) {
   return Promise.all(Object.entries(steps).map(async ([name, step]) => ({ name, ...(await outcome(step)) })));
 }
 
+/** Whether the receipt's checkpoint names none of the logs of `logKeys`, as its origin or in a signature. */
+export function namesAnotherLog({ log }, logKeys) {
+  const words = log.checkpoint.split(/\s/);
+  return !logKeys.some((key) => words.includes(key.split("+")[0]));
+}
+
 export async function lockerId(identity) {
   return `locker_${toHex(await sha256(`nukez/locker/v1\n${identity}`)).slice(0, 32)}`;
 }
@@ -79,8 +85,7 @@ async function checkIdentifiers(receipt, askedId) {
 /** A saved receipt may be of another log. One that the service gave must be of its own. */
 async function checkCheckpoint(receipt, logKeys, saved) {
   const checkpoint = readCheckpoint(receipt.log.checkpoint);
-  const origins = [checkpoint.origin, ...checkpoint.signatures.map(({ name }) => name)];
-  if (saved && !logKeys.some((key) => origins.includes(key.split("+")[0]))) {
+  if (saved && namesAnotherLog(receipt, logKeys)) {
     throw new NotChecked("This service publishes no key for that log. Check the receipt where it came from.");
   }
   demand(

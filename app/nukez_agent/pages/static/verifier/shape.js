@@ -2,6 +2,8 @@
 
 export class NotAReceipt extends Error {}
 
+const MAX_RECEIPT_LENGTH = 1 << 20;
+
 const text = (value) => typeof value === "string" && value.isWellFormed();
 const size = (value) => Number.isInteger(value) && value >= 0;
 const time = (value) => value === null || Number.isInteger(value);
@@ -29,13 +31,17 @@ const RECEIPT = {
   ],
 };
 
-export function readReceipt(json) {
-  let receipt;
+export function readJson(json) {
   try {
-    receipt = JSON.parse(json);
+    return JSON.parse(json);
   } catch {
     throw new NotAReceipt("it is not JSON");
   }
+}
+
+export function readReceipt(json) {
+  if (json.length > MAX_RECEIPT_LENGTH) throw new NotAReceipt("it is far too large");
+  const receipt = readJson(json);
   if (size(receipt?.version) && receipt.version !== 1) {
     throw new NotAReceipt(`it is of version ${receipt.version}, and this page reads version 1`);
   }
