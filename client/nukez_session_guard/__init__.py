@@ -7,17 +7,17 @@ if TYPE_CHECKING:
     from .drift import DriftAlert, DriftReport, DriftThresholds
     from .errors import NukezError
     from .fleet.monitor import FleetMonitor
+    from .locker.verifying import verify
     from .measure.snapshot import BehavioralSnapshot
     from .recording.adapter import ClaudeCodeAdapter
     from .recording.guard import SessionGuard
     from .signing.handler import SigningHandler
     from .signing.keys import Keypair
     from .verification.report import Verification
-    from .verification.verifier import verify
 
 _MODULES = {
     "Verification": "verification.report",
-    "verify": "verification.verifier",
+    "verify": "locker.verifying",
     "FleetMonitor": "fleet.monitor",
     "DriftAlert": "drift",
     "DriftReport": "drift",

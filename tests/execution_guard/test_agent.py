@@ -12,7 +12,7 @@ from nukez_session_guard.agents.claude_code.discovery import projects_folder
 from nukez_session_guard.history import History
 from nukez_session_guard.home.pause import pause, resume
 from nukez_session_guard.home.settings import load_settings
-from nukez_session_guard.locker.attestations import Attestations
+from nukez_session_guard.locker.streams import Streams
 from nukez_session_guard.signing.keys import load_key
 from support.agent import AgentSession, ordinary_past
 from support.programs import ROOT, nukez, run
@@ -72,7 +72,7 @@ def test_the_project_defaults_to_the_working_folder_s(steady, monkeypatch):
 
 
 def test_stale_monitoring_takes_caution(steady, home, monkeypatch):
-    Attestations(home).queue(snapshot(project_id="another"), load_key(load_settings()))
+    Streams(load_settings(home=home)).queue(snapshot(project_id="another"), load_key(load_settings()))
     later = time.time() + 2 * 3600
     monkeypatch.setattr(time, "time", lambda: later)  # the snapshot has now waited too long in the outbox
     assert judge() == ("CAUTION", "stale")
@@ -81,7 +81,7 @@ def test_stale_monitoring_takes_caution(steady, home, monkeypatch):
 def test_a_fleet_alert_stops_even_a_steady_project(steady, home):
     drift = {"state": "drifting", "alerts": [{"metric": "read_edit_ratio", "message": "it fell"}]}
     others = [snapshot(project_id=f"project {n}", timestamp=time.time(), drift=drift) for n in range(4)]
-    Attestations(home).queue_many(others, load_key(load_settings()))
+    Streams(load_settings(home=home)).queue_many(others, load_key(load_settings()))
     assert judge() == ("HARD_STOP", "fleet_alert")
 
 

@@ -11,8 +11,8 @@ from unittest.mock import patch
 from nukez_session_guard.baseline import load_baseline, refresh_baseline
 from nukez_session_guard.cli import app
 from nukez_session_guard.home.settings import load_settings
-from nukez_session_guard.locker.attestations import Attestations
 from nukez_session_guard.locker.delivery import deliver
+from nukez_session_guard.locker.streams import Streams
 from nukez_session_guard.measure.snapshot import BehavioralSnapshot
 from nukez_session_guard.signing.keys import load_key
 
@@ -87,7 +87,7 @@ class Machine:
         key, ids = self.key, []
         for snapshot in map(BehavioralSnapshot.from_dict, snapshots):
             drift = self.baseline(snapshot.project_id).assess(snapshot).to_field()
-            ids.append(Attestations(self.home).queue(snapshot.to_dict() | {"drift": drift}, key).receipt_id)
+            ids.append(Streams(self.settings).queue(snapshot.to_dict() | {"drift": drift}, key).receipt_id)
         return ids
 
     def attest(self, snapshots):

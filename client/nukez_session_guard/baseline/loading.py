@@ -7,7 +7,7 @@ from ..drift import DriftThresholds, SessionCounts
 from ..errors import NukezError
 from ..history import History, LocalSession
 from ..home.settings import Settings
-from ..locker.attestations import Attestations, Signed
+from ..locker.streams import Signed, Streams
 from ..signing.keys import find_key
 from .choices import BaselineStore
 from .verdicts import Baseline
@@ -31,7 +31,7 @@ def load_baseline(
         identity = key.identity if (key := find_key(settings)) else None
     elif not _owns_transcripts(settings, identity):
         local = ()
-    store, signed = BaselineStore(settings.home), Attestations(settings.home)
+    store, signed = BaselineStore(settings.home), Streams(settings)
     attested = signed.furthest(identity, project, attested=True) if identity else []
     sessions = [_counts(each) for each in attested]
     # Fixed thresholds weigh nothing across sessions, so they have no need of the unattested ones.

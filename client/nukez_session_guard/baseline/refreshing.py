@@ -8,8 +8,10 @@ from nukez_protocol import Signer
 
 from ..errors import InputError, ServiceError, UntrustedKeyError, VerificationError
 from ..home.settings import DEFAULT_URL, Settings
-from ..locker.attestations import Attestations, Attested
+from ..locker.receipts import Receipts
+from ..locker.streams import Streams
 from ..signing.handler import SigningHandler
+from ..verification.proofs import Attested
 from ..verification.trust import Pins
 from .choices import BaselineStore
 
@@ -52,9 +54,9 @@ def _fetch(
 ) -> tuple[str, ...]:
     from ..locker.reading import read_locker
 
-    pins, store = Pins(settings), Attestations(settings.home)
+    pins, store = Pins(settings), Receipts(settings)
     # Read before the listing: a receipt saved meanwhile may rightly be missing from it.
-    held = store.furthest(signer.identity, project, log_key=pins.current_key(client))
+    held = Streams(settings).furthest(signer.identity, project, log_key=pins.current_key(client))
     token = signer.read_token(client.url)
     known = {each.receipt_id for each in held}
 
@@ -67,7 +69,7 @@ def _fetch(
         return listed
 
     listed = read()
-    unlisted = map(store.receipt, known - {each.receipt.receipt_id for each in listed})
+    unlisted = map(store.get, known - {each.receipt.receipt_id for each in listed})
     return withheld(client.url, positions(filter(None, unlisted)), listed, read)
 
 

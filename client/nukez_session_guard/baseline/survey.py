@@ -8,7 +8,7 @@ from ..drift import DriftReport
 from ..history import History, LocalSession
 from ..history.projects import check_name
 from ..home.settings import Settings
-from ..locker.attestations import Attestations
+from ..locker.streams import Streams
 from ..signing.keys import find_key
 from . import load_baseline
 
@@ -53,7 +53,7 @@ def signed_names(settings: Settings) -> dict[str, set[str]]:
     """The projects under which the configured key has signed each session."""
     names: dict[str, set[str]] = {}
     if key := find_key(settings):
-        for each in Attestations(settings.home).furthest(key.identity):
+        for each in Streams(settings).furthest(key.identity):
             names.setdefault(each.snapshot["session_id"], set()).add(each.snapshot["project_id"])
     return names
 

@@ -6,8 +6,9 @@ import typer
 from ..errors import InputError
 from ..home.settings import load_settings
 from ..locker.attest import to_submission
-from ..locker.attestations import Attestations
 from ..locker.delivery import deliver
+from ..locker.outbox import Outbox
+from ..locker.receipts import Receipts
 from ..measure.sample import sample_snapshot
 from ..verification.sources import read_document
 from .flush import TimeoutOption, exit_status
@@ -31,12 +32,12 @@ def command(
     settings.service_url()
     document = sample_snapshot().to_dict() if file is None else read_document(file)
     submission = to_submission(document, "standard input" if file == "-" else file, settings)
-    receipt_id, outbox = submission.oev.receipt_id, Attestations(settings.home)
-    outbox.queue_submission(submission)
+    receipt_id, outbox = submission.oev.receipt_id, Outbox(settings)
+    outbox.add(submission)
     # Alone, so that trying out a service with --url sends it none of the real sessions that wait.
     delivery = deliver(settings, timeout, only=receipt_id)
 
-    saved = outbox.receipt(receipt_id)
+    saved = Receipts(settings).get(receipt_id)
     if outbox.state(receipt_id) != "delivered" or not saved:
         for line in delivery.lines():
             complain(f"nukez: {line}")

@@ -7,8 +7,8 @@ import typer
 from ..errors import VerificationError
 from ..home.settings import load_settings
 from ..hooks.sessions import catch_up
-from ..locker.attestations import Attestations
 from ..locker.delivery import Delivery, deliver
+from ..locker.outbox import Outbox
 from .terminal import JsonOption, UrlOption, complain, say, say_json
 
 TimeoutOption = Annotated[
@@ -29,7 +29,7 @@ def command(
     settings.service_url()
     for warning in catch_up(settings):
         complain(f"warning: {warning}")
-    outbox = Attestations(settings.home)
+    outbox = Outbox(settings)
     if everything:
         outbox.queue_all_again()
     delivery = deliver(settings, timeout, progress=_show_progress if sys.stderr.isatty() else None)

@@ -92,7 +92,7 @@ def _backfill(recorder: Recorder, tell: Tell, *, send: bool) -> Facts:
     if send:
         for line in deliver(recorder.settings, _DELIVERY_SECONDS).lines():
             tell("", line)
-    return {"sessions": len(sessions), "signed": signed, "waiting": recorder.attestations.count("waiting")}
+    return {"sessions": len(sessions), "signed": signed, "waiting": recorder.outbox.count("waiting")}
 
 
 def _hooks(settings: Settings, scope: Scope, tell: Tell) -> Facts:

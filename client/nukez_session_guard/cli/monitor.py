@@ -6,10 +6,10 @@ import typer
 
 from ..home.settings import load_settings
 from ..monitor.rounds import Monitor, Round
-from ..verification.grounds import identities
 from ..verification.nodes import check_node_urls
 from ..verification.report import EXIT_STATUS
 from ..verification.trust import Pins
+from ..verification.trusted_keys import identities
 from .terminal import JsonOption, UrlOption, complain, say
 from .verify import AnchorSignerOption, LogKeyOption, RpcOption, show_checks
 

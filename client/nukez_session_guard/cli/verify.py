@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
+from ..locker.verifying import verify
 from ..verification.report import EXIT_STATUS, Check
-from ..verification.verifier import verify
 from .terminal import JsonOption, UrlOption, say, say_json
 
 LogKeyOption = Annotated[

@@ -14,8 +14,8 @@ from ..baseline import Baseline, load_baseline
 from ..drift import DriftReport, SessionCounts
 from ..fleet.monitor import FleetMonitor
 from ..home.settings import Settings
-from ..locker.attestations import Attestations
 from ..locker.delivery import deliver
+from ..locker.streams import Streams
 from ..measure.events import Event
 from ..measure.snapshot import BehavioralSnapshot
 from ..recording.guard import SessionGuard
@@ -140,7 +140,7 @@ class Simulation:
             each.to_dict() | {"drift": report.to_field()}
             for each, report in zip(snapshots, reports, strict=True)
         )
-        Attestations(self.settings.home).queue_many(judged, self.signer)
+        Streams(self.settings).queue_many(judged, self.signer)
         return reports
 
     def _deliver(self) -> None:

@@ -11,7 +11,7 @@ from nukez_protocol import LogKey
 from ..baseline.refreshing import Position, SessionKey, position
 from ..drift import FLEET_WINDOW_SECONDS
 from ..home.database import Database
-from ..locker.attestations import Attested
+from ..verification.proofs import Attested
 
 _MIGRATIONS = [
     (

@@ -15,11 +15,11 @@ from ..baseline.refreshing import Refresh, attempt, has_service, withheld
 from ..drift import FLEET_WINDOW_SECONDS
 from ..errors import InputError
 from ..home.settings import Settings
-from ..locker.attestations import Attested
 from ..locker.reading import read_locker
 from ..service.client import ServiceClient
 from ..signing.handler import SigningHandler
 from ..signing.keys import find_key
+from ..verification.proofs import Attested
 from ..verification.trust import Pins
 from .store import FleetStore, Teammate
 from .view import YOU

@@ -10,7 +10,7 @@ from ..baseline.choices import BaselineStore
 from ..drift import FLEET_WINDOW_SECONDS, FleetHealth, FleetMember, SessionCounts, assess_fleet
 from ..drift.sessions import as_number
 from ..home.settings import Settings
-from ..locker.attestations import Attestations
+from ..locker.streams import Streams
 from ..signing.keys import find_key
 from .store import FleetStore
 
@@ -90,7 +90,7 @@ def load_fleet(settings: Settings, now: float, threshold: float = DEFAULT_THRESH
 
 def _you(settings: Settings, store: FleetStore, signer: str, now: float) -> Reporter:
     """Your locker, and what you signed here that may not have reached it."""
-    since, signed = now - FLEET_WINDOW_SECONDS, Attestations(settings.home)
+    since, signed = now - FLEET_WINDOW_SECONDS, Streams(settings)
     recent = [each.snapshot for each in signed.furthest(signer, since=since)]
     here = recent or [each.snapshot for each in signed.furthest(signer)]
     times = [store.last_reported(signer), *(snapshot["timestamp"] for snapshot in here)]

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from ..errors import StateError
 
@@ -35,6 +36,21 @@ class Database:
         """One durable transaction, which excludes other writers from its start."""
         with self._transaction("BEGIN IMMEDIATE") as connection:
             yield connection
+
+    def rows(self, query: str, *values: object) -> list[Any]:
+        """What one query finds. It never creates the file, so reading needs no writable home."""
+        if not self.path.exists():
+            return []
+        with self.reading() as connection:
+            return connection.execute(query, values).fetchall()
+
+    def value(self, query: str, *values: object) -> Any:
+        """The first column of the first row, or None."""
+        return next((row[0] for row in self.rows(query, *values)), None)
+
+    def write(self, statement: str, *values: object) -> None:
+        with self.writing() as connection:
+            connection.execute(statement, values)
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:

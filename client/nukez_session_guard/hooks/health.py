@@ -10,7 +10,8 @@ from pathlib import Path
 from ..agents.claude_code.discovery import projects_folder
 from ..errors import InputError, StateError
 from ..home.dates import minute
-from ..locker.attestations import Attestations
+from ..home.settings import load_settings
+from ..locker.outbox import Outbox
 from .command import HookCommand
 from .install import Scope
 from .launch import WORKER_MODULE
@@ -151,7 +152,10 @@ def _problems(mailbox: Mailbox, now: float) -> Iterator[str]:
 
 
 def _delivery_error(mailbox: Mailbox) -> str | None:
-    message, outbox = mailbox.read("problems", DELIVERY).get("message"), Attestations(Path(mailbox.home))
+    message, outbox = (
+        mailbox.read("problems", DELIVERY).get("message"),
+        Outbox(load_settings(home=Path(mailbox.home))),
+    )
     with suppress(StateError):
         if message and not (outbox.count("waiting") or outbox.count("set_aside")):
             return None  # something else has delivered since

@@ -69,7 +69,7 @@ class Run:
         return signed, self._deliver_by(deadline)
 
     def delivered(self, follower: Follower) -> bool:
-        return self._recorder.attestations.state(follower.receipt_id or "") == "delivered"
+        return self._recorder.outbox.state(follower.receipt_id or "") == "delivered"
 
     def _follow(self, now: float) -> None:
         with self._warning():

@@ -12,15 +12,18 @@ from ..errors import InputError, NukezError, ServiceError, VerificationError
 from ..home.settings import Settings
 from ..service.client import ServiceClient
 from ..verification.history import check_history
-from ..verification.proofs import check_log_signature, check_receipt, failing
+from ..verification.proofs import Attested, check_log_signature, check_receipt, failing
 from ..verification.tiles import TileHashes
 from ..verification.trust import Pins
-from .attestations import Attestations, Attested, SetAside, Trouble
+from .outbox import Outbox, SetAside, Trouble
+from .receipts import Receipts
 
-_BATCH = 400  # of usual snapshots, under the 1 MiB that proxies allow by default; of the largest, under 8 MiB
+# 400 usual snapshots fit in the 1 MiB that proxies allow by default, and 400 of the largest in 8 MiB.
+_BATCH = 400
 _REQUEST_SECONDS = 30.0
 
-# Only the service's own word on the snapshot itself is final. A proxy's 403 or a wrong URL's 404 is not.
+# The codes with which a service refuses a snapshot for good. After any other error, such as a proxy's 403,
+# the snapshot stays in the outbox.
 _FOR_GOOD = {
     "malformed_json",
     "invalid_request",
@@ -62,13 +65,13 @@ def deliver(
 ) -> Delivery:
     """Send what waits to `settings.url`, oldest first, for at most `seconds`.
 
-    No trouble with the service raises: it is in the result, and `Attestations.trouble` keeps it.
+    No trouble with the service raises: it is in the result, and `Outbox.trouble` keeps it.
     `only` names the one receipt id to send. `progress` is told how many have been delivered so far.
     """
-    outbox, result = Attestations(settings.home), Delivery()
+    outbox, result = Outbox(settings), Delivery()
     if not outbox.count("waiting"):
         return result
-    earlier = outbox.trouble(settings.url)
+    earlier = outbox.trouble()
     # A clock that was set back must not stretch the pause.
     pause = earlier.until - time.time() if earlier and earlier.at <= time.time() else 0.0
     if earlier and pause >= seconds:
@@ -79,11 +82,11 @@ def deliver(
                 settings.service_url(), timeout=_REQUEST_SECONDS, within=seconds, patience=seconds
             ) as client:
                 time.sleep(max(pause, 0.0))
-                _Courier(client, Pins(settings), outbox, result).run(only, progress)
+                _Sender(client, settings, outbox, result).run(only, progress)
         except (ServiceError, VerificationError, InputError) as error:
             result.error = error
         if earlier or result.error:
-            outbox.note_trouble(settings.url, _trouble(result.error) if result.error else None)
+            outbox.note_trouble(_trouble(result.error) if result.error else None)
     result.waiting = outbox.count("waiting")
     return result
 
@@ -93,10 +96,13 @@ def _trouble(error: NukezError) -> Trouble:
     return Trouble(str(error), now, now + ((isinstance(error, ServiceError) and error.retry_after) or 0.0))
 
 
-class _Courier:
-    def __init__(self, client: ServiceClient, pins: Pins, outbox: Attestations, result: Delivery) -> None:
+class _Sender:
+    """Sends batches, verifies and saves their receipts, and adds what happened to `result`."""
+
+    def __init__(self, client: ServiceClient, settings: Settings, outbox: Outbox, result: Delivery) -> None:
         self._client = client
-        self._pins = pins
+        self._pins = Pins(settings)
+        self._receipts = Receipts(settings)
         self._outbox = outbox
         self._result = result
 
@@ -108,7 +114,7 @@ class _Courier:
                 self._send(batch, key)
             except ServiceError as error:
                 if key and len(batch) > 1 and (error.status == 413 or error.code in _FOR_GOOD):
-                    size = len(batch) // 2  # narrows down on what is at fault
+                    size = len(batch) // 2  # halving finds the snapshot that is at fault
                 elif error.retry_after is not None and error.retry_after < self._client.seconds_left():
                     time.sleep(error.retry_after)
                 else:
@@ -120,7 +126,7 @@ class _Courier:
         receipts, errors = self._send_one(batch[0], key) if len(batch) == 1 else self._send_many(batch, key)
         if receipts:
             check_history(self._client, self._pins, key, {each.receipt.log.checkpoint for each in receipts})
-            self._outbox.save(receipts)
+            self._receipts.save(receipts)
             self._result.delivered += len(receipts)
         refused = [
             SetAside(

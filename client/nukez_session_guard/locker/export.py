@@ -16,10 +16,12 @@ from ..home.files import write_file
 from ..home.settings import Settings
 from ..service.client import ServiceClient
 from ..verification import proofs
-from ..verification.sources import Address, unknown_receipt
+from ..verification.proofs import Attested
+from ..verification.sources import Address
 from ..verification.trust import Pins
-from .attestations import Attestations, Attested
 from .reading import read_locker
+from .receipts import Receipts
+from .verifying import why_unknown
 
 KEYS_FILE = "keys.txt"
 _KEYS_HEADING = b"# The keys that the exporter trusted. Confirm them with someone you trust, then:"
@@ -44,13 +46,13 @@ def fetch_receipt(settings: Settings, address: Address) -> tuple[Receipt, Servic
             Pins(settings).meet(client)  # so that the file verifies later, with no service to ask
             receipt = client.receipt(address.receipt_id)
     except ServiceError as error:
-        if saved := Attestations(settings.home).receipt(address.receipt_id):
+        if saved := Receipts(settings).get(address.receipt_id):
             return saved.receipt, error
         if error.code == "unknown_receipt":
-            raise InputError(unknown_receipt(settings, address, offline=False)) from None
+            raise InputError(why_unknown(settings, address.receipt_id)) from None
         raise
     proofs.check_content(receipt)
-    proofs.check_signer(receipt, None)
+    proofs.check_signer(receipt)
     proofs.check_ids(receipt, address.receipt_id)
     return receipt, None
 
@@ -69,15 +71,15 @@ def export_locker(
 ) -> Export:
     """Write each verified receipt of the locker that `token` opens to `folder`, named by its id."""
     signer = parse_read_token(token).signer_identity
-    pins, saved, writer = Pins(settings), Attestations(settings.home), _Writer(folder, progress)
+    pins, saved, writer = Pins(settings), Receipts(settings), _Writer(folder, progress)
     # Read first: what is delivered while we list may rightly be missing from the list.
-    expected = saved.receipt_ids(signer, project)
+    expected = saved.ids(signer, project)
     with ServiceClient(settings.service_url(), timeout=60, patience=120) as client:
         key = pins.current_key(client)
         for attested in read_locker(client, pins, token, project=project):
             writer.add(attested)
     for receipt_id in expected:
-        if receipt_id not in writer.written and (kept := saved.receipt(receipt_id)):
+        if receipt_id not in writer.written and (kept := saved.get(receipt_id)):
             writer.add(kept)
             if kept.log_key == key:
                 writer.export.withheld.append(receipt_id)

@@ -9,9 +9,8 @@ from nukez_protocol.tokens import parse_read_token
 from ..errors import ServiceError, VerificationError
 from ..service.client import ServiceClient
 from ..verification.history import check_history
-from ..verification.proofs import check_receipt
+from ..verification.proofs import Attested, check_receipt
 from ..verification.trust import Pins
-from .attestations import Attested
 
 
 def read_locker(
@@ -26,7 +25,7 @@ def read_locker(
     """The receipts in the locker that `token` opens, newest first; with `latest`, each session's furthest.
 
     Each is signed by the token's signer, is for `project`, and is in the one history that this client
-    has seen. Anything else raises `VerificationError`. What the service leaves out, the caller must miss.
+    has seen. Anything else raises `VerificationError`. Only the caller can tell what was left out.
     """
     signer = parse_read_token(token).signer_identity
     key = pins.current_key(client)

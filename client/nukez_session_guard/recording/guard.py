@@ -183,7 +183,7 @@ class SessionGuard:
 
     def _state(self) -> str | None:
         with suppress(NukezError):
-            return self._recorder.attestations.state(self.session_receipt_id or "")
+            return self._recorder.outbox.state(self.session_receipt_id or "")
         return None
 
     def _fetch_baseline(self) -> None:

@@ -11,8 +11,9 @@ from ..baseline.survey import judge, signed_names
 from ..drift import DriftReport, DriftThresholds
 from ..history import History, LocalSession
 from ..home.settings import Settings
-from ..locker.attestations import Attestations, Queued
 from ..locker.delivery import Delivery, deliver
+from ..locker.outbox import Outbox
+from ..locker.streams import Queued, Streams
 from ..measure.snapshot import BehavioralSnapshot
 from ..signing.handler import SigningHandler
 from ..signing.keys import load_key
@@ -43,7 +44,8 @@ class Recorder:
     ) -> None:
         self.settings = settings
         self.signer = SigningHandler(load_key(settings) if signer is None else signer)
-        self.attestations = Attestations(settings.home)
+        self.streams = Streams(settings)
+        self.outbox = Outbox(settings)
         self._thresholds = thresholds
         self._baselines: dict[str, Baseline] = {}
 
@@ -65,12 +67,12 @@ class Recorder:
 
     def checkpoint(self, snapshot: BehavioralSnapshot, report: DriftReport | None) -> Queued:
         """Sign and queue a snapshot, unless its session has not moved on."""
-        return self.attestations.queue(_with_verdict(snapshot, report), self.signer)
+        return self.streams.queue(_with_verdict(snapshot, report), self.signer)
 
     def has_signed(self, snapshot: BehavioralSnapshot) -> bool:
         """Whether this session has a checkpoint in this project."""
         identity = self.signer.identity
-        return bool(self.attestations.furthest(identity, snapshot.project_id, session=snapshot.session_id))
+        return bool(self.streams.furthest(identity, snapshot.project_id, session=snapshot.session_id))
 
     def backfill(
         self, sessions: Iterable[LocalSession], now: float, past: Sequence[LocalSession] = ()
@@ -85,7 +87,7 @@ class Recorder:
         signed = 0
         for at in range(0, len(snapshots), _SESSIONS_PER_TRANSACTION):
             batch = snapshots[at : at + _SESSIONS_PER_TRANSACTION]
-            signed += sum(queued.created for queued in self.attestations.queue_many(batch, self.signer))
+            signed += sum(queued.created for queued in self.streams.queue_many(batch, self.signer))
         return signed
 
     def _load(self, project: str) -> Baseline:

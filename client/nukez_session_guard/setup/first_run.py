@@ -4,7 +4,8 @@ import os
 
 from ..errors import ServiceError
 from ..home.settings import Settings, save_settings
-from ..locker.attestations import Attestations
+from ..locker.outbox import Outbox
+from ..locker.streams import Streams
 from ..service.client import ServiceClient
 from ..signing.handler import SigningHandler
 from ..verification.trust import Pins
@@ -30,15 +31,15 @@ def meet_service(settings: Settings, signer: SigningHandler) -> ServiceError | N
 
     Returns why the service can't be used now. One that signs with a key that we don't trust raises.
     """
-    pins, signed = Pins(settings), Attestations(settings.home)
+    pins, signed = Pins(settings), Streams(settings)
     if not pins.log_pins(settings.url):  # never met, so it has nothing of ours, even if it is down now
-        signed.queue_all_again()
+        Outbox(settings).queue_all_again()
     try:
         with ServiceClient(settings.service_url(), within=_PATIENCE_SECONDS) as client:
             key = pins.current_key(client)
             anywhere = {each.receipt_id for each in signed.furthest(signer.identity, attested=True)}
             if anywhere != {each.receipt_id for each in signed.furthest(signer.identity, log_key=key)}:
-                signed.queue_all_again()
+                Outbox(settings).queue_all_again()
             client.projects(signer.locker_id, signer.read_token(client.url))
     except ServiceError as error:
         return error

@@ -18,7 +18,8 @@ from ..home.dates import ago
 from ..home.pause import pause_reason
 from ..home.settings import Settings
 from ..hooks.health import hook_health
-from ..locker.attestations import Attestations
+from ..locker.outbox import Outbox
+from ..locker.streams import Streams
 from ..signing.keys import find_key
 
 State = Literal["steady", "learning", "stale", "drifting", "fleet_alert", "paused"]
@@ -87,7 +88,7 @@ def current_project(settings: Settings, named: str | None = None) -> str:
 
 def known_projects(settings: Settings) -> list[str]:
     key = find_key(settings)
-    signed = Attestations(settings.home).projects(key.identity) if key else []
+    signed = Streams(settings).projects(key.identity) if key else []
     return sorted({*signed, *History(settings.home).projects()})
 
 
@@ -143,9 +144,7 @@ def _unreadable(sessions: list[LocalSession]) -> Iterator[str]:
 
 def _refused(settings: Settings, project: str, baseline: Baseline) -> Iterator[str]:
     """What the service refused matters until it has taken a later session."""
-    reasons = {
-        each.session: each.reason for each in Attestations(settings.home).refused() if each.project == project
-    }
+    reasons = {each.session: each.reason for each in Outbox(settings).refused() if each.project == project}
     for session in reversed(baseline.sessions):
         if session.receipt_id:
             return
@@ -155,10 +154,10 @@ def _refused(settings: Settings, project: str, baseline: Baseline) -> Iterator[s
 
 
 def _undelivered(settings: Settings, now: float) -> Iterator[str]:
-    outbox = Attestations(settings.home)
+    outbox = Outbox(settings)
     since = outbox.waiting_since()
     if since is not None and now - since > _OUTBOX_SECONDS and has_service(settings):
-        trouble = outbox.trouble(settings.url)
+        trouble = outbox.trouble()
         yield (
             f"{outbox.count('waiting')} snapshot(s) wait in the outbox, the oldest signed {ago(since, now)}: "
             + (trouble.error if trouble else "run `nukez flush`")

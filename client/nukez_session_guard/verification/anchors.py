@@ -1,49 +1,70 @@
 """Step 7: what the chains say of a receipt's anchors."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from nukez_chain import ChainError, Transaction
 from nukez_chain.networks import NETWORKS
-from nukez_protocol import Receipt, anchor_text
+from nukez_protocol import LogKey, Receipt, anchor_text
 from nukez_protocol.checkpoint import read_checkpoint
 from nukez_protocol.receipt import Anchor
 
 from ..errors import VerificationError
 from .nodes import Nodes
 from .proofs import anchor_root
+from .trusted_keys import TrustedKeys
 
 
 @dataclass(frozen=True)
-class Witness:
+class ConfirmedAnchor:
     """An anchor that passed. Its time is the node's, whatever the receipt says."""
 
     anchor: Anchor
     block_time: int | None
     local: bool
+    """The node that confirmed it is on this machine."""
 
 
-def consult_chains(
-    receipt: Receipt, nodes: Nodes, trusts: Callable[[Anchor], bool], how_to_trust: str
-) -> tuple[list[Witness], list[str]]:
-    """The anchors that pass, and why each other one was not checked. Raises if a chain contradicts one."""
-    origin = read_checkpoint(receipt.log.checkpoint).origin
-    witnesses, doubts = [], []
-    for anchor in receipt.anchors:
-        try:
+class Chains:
+    """Asks nodes about anchors. Each is asked about once, however many receipts hold it."""
+
+    def __init__(self, trusted: TrustedKeys, rpc: Sequence[str]) -> None:
+        self._trusted = trusted
+        self._rpc = rpc
+        self._nodes: dict[LogKey | None, Nodes] = {}
+        self._outcomes: dict[object, ConfirmedAnchor | str] = {}
+
+    def confirm_anchors(
+        self, receipt: Receipt, key: LogKey | None
+    ) -> tuple[list[ConfirmedAnchor], list[str]]:
+        """The anchors that pass, and why each other was not checked. Raises if a chain contradicts one."""
+        origin = key.origin if key else read_checkpoint(receipt.log.checkpoint).origin
+        outcomes = []
+        for anchor in receipt.anchors:
+            claim = (key, origin, *(getattr(anchor, field) for field in Anchor.__struct_fields__))
+            if claim not in self._outcomes:
+                self._outcomes[claim] = self._ask(anchor, origin, key)
+            outcomes.append(self._outcomes[claim])
+        doubts = dict.fromkeys(each for each in outcomes if isinstance(each, str))
+        return [each for each in outcomes if not isinstance(each, str)], list(doubts)
+
+    def _ask(self, anchor: Anchor, origin: str, key: LogKey | None) -> ConfirmedAnchor | str:
+        if key not in self._nodes:
+            self._nodes[key] = Nodes(self._rpc, self._trusted.signer_pins(key))
+        nodes, doubt = self._nodes[key], self._trusted.distrust(key, anchor)
+        try:  # even for a signer that is not trusted, since a contradiction counts whoever signed
             transaction = confirm(anchor, origin, nodes.reader(anchor.chain).transaction(anchor.transaction))
         except ChainError as error:
-            doubt = str(error)
-        else:
-            doubt = ""
-        # A contradiction counts whoever signed, so trust is asked about last.
-        if not trusts(anchor):
-            doubt = f"its signer {anchor.signer[:64]} is not trusted: {how_to_trust}"
+            doubt = doubt or str(error)
         if doubt:
-            doubts.append(f"{chain_name(anchor.chain)}: {doubt}")
-        else:
-            witnesses.append(Witness(anchor, transaction.block_time, anchor.chain in nodes.local))
-    return witnesses, list(dict.fromkeys(doubts))
+            return f"{chain_name(anchor.chain)}: {doubt}"
+        return ConfirmedAnchor(anchor, transaction.block_time, anchor.chain in nodes.local)
+
+    def close(self) -> None:
+        """Hang up, and forget the answers. It can be used again."""
+        self._outcomes.clear()
+        while self._nodes:
+            self._nodes.popitem()[1].close()
 
 
 def confirm(anchor: Anchor, origin: str, transaction: Transaction | None) -> Transaction:

@@ -63,9 +63,12 @@ class Nodes:
         elif is_loopback(url):
             self.local.add(reader.chain)
 
+    def close(self) -> None:
+        for reader in self._readers.values():
+            reader.close()
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for reader in self._readers.values():
-            reader.close()
+        self.close()

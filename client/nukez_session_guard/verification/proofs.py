@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from nukez_protocol import (
@@ -23,7 +24,15 @@ from nukez_protocol.snapshot import parse_signed_text
 from nukez_protocol.submission import content_hash
 
 from ..errors import VerificationError
-from ..locker.attestations import Attested
+
+
+@dataclass(frozen=True)
+class Attested:
+    """A receipt that this client has verified, with the snapshot in it and the key of its log."""
+
+    receipt: Receipt
+    snapshot: dict[str, Any]
+    log_key: LogKey
 
 
 def check_receipt(
@@ -31,7 +40,7 @@ def check_receipt(
 ) -> Attested:
     """Steps 1 to 5, and the proofs of step 7. `signer` is in normal form."""
     snapshot = check_content(receipt)
-    check_signer(receipt, signer)
+    check_signer(receipt, [signer] if signer else ())
     check_ids(receipt, asked_for)
     _, key = check_log_signature(receipt.log.checkpoint, keys)
     checkpoint = check_entry(receipt)
@@ -48,8 +57,8 @@ def check_content(receipt: Receipt) -> dict[str, Any]:
         return parse_signed_text(receipt.signed_snapshot)
 
 
-def check_signer(receipt: Receipt, expected: str | None) -> None:
-    """2. The signer signed that text, and is the one expected."""
+def check_signer(receipt: Receipt, expected: Sequence[str] = ()) -> None:
+    """2. The signer signed that text, and is one of those expected, if any are."""
     identity, signature = receipt.oev.signer_identity, receipt.oev.signature
     try:
         normal = check_signature(identity, receipt.signed_snapshot.encode(), signature)
@@ -57,8 +66,8 @@ def check_signer(receipt: Receipt, expected: str | None) -> None:
         raise VerificationError("signature", f"{identity[:64]} did not sign this text") from None
     if normal != (identity, signature):  # another spelling would give one statement two ids
         raise VerificationError("signature", "the signer or the signature is not in normal form")
-    if expected not in (None, identity):
-        raise VerificationError("signature", f"the signer is {identity}, not {expected}")
+    if expected and identity not in expected:
+        raise VerificationError("signature", f"the signer is {identity}, not {' or '.join(expected)}")
 
 
 def check_ids(receipt: Receipt, asked_for: str | None) -> None:

@@ -1,13 +1,15 @@
 """The outcome of verifying: each check, and what was proved, which is often less than people assume."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
 
 from nukez_chain.networks import NETWORKS
 
-from .anchors import Witness, chain_name
+from ..errors import ServiceError, VerificationError
+from .anchors import ConfirmedAnchor, chain_name
 
 Status = Literal["passed", "failed", "not_checked"]
 
@@ -20,6 +22,23 @@ class Check:
     name: str
     status: Status
     detail: str
+
+
+class NotChecked(Exception):
+    """A check can't be made. The message says why."""
+
+
+class Checklist(list[Check]):
+    @contextmanager
+    def step(self, name: str, *, only_failure: bool = False) -> Iterator[Callable[[str], None]]:
+        """Record one check. The block raises, or calls the function that it is given with what it found."""
+        try:
+            yield lambda detail: self.append(Check(name, "passed", detail))
+        except VerificationError as error:
+            self.append(Check(name, "failed", error.detail))
+        except (NotChecked, ServiceError) as error:
+            if not only_failure:
+                self.append(Check(name, "not_checked", str(error)))
 
 
 @dataclass(frozen=True)
@@ -53,23 +72,23 @@ def overall(checks: Sequence[Check]) -> Status:
     return "passed" if statuses == {"passed"} else "not_checked"
 
 
-def earliest_time(witnesses: Sequence[Witness]) -> int | None:
-    return min((each.block_time for each in witnesses if each.block_time is not None), default=None)
+def earliest_time(confirmed: Sequence[ConfirmedAnchor]) -> int | None:
+    return min((each.block_time for each in confirmed if each.block_time is not None), default=None)
 
 
 def describe(
-    signer: str, named: bool, snapshot: dict[str, Any], witnesses: Sequence[Witness]
+    signer: str, named: bool, snapshot: dict[str, Any], confirmed: Sequence[ConfirmedAnchor]
 ) -> Iterator[str]:
     """What the checks that passed amount to."""
     yield f"{signer} signed session {snapshot['session_id']} of project {snapshot['project_id']}."
     if not named:
         yield "Anyone can make a key: name the one that you expect with --signer."
-    yield from _times(snapshot["timestamp"], earliest_time(witnesses))
+    yield from _times(snapshot["timestamp"], earliest_time(confirmed))
     if snapshot.get("backfilled") is True:
         yield "The snapshot is backfilled: it was made later, from a transcript."
     if snapshot.get("final") is not True:
         yield "The snapshot is not marked final, so it may be partial: the session may have gone on."
-    for chain, local in dict.fromkeys((each.anchor.chain, each.local) for each in witnesses):
+    for chain, local in dict.fromkeys((each.anchor.chain, each.local) for each in confirmed):
         if chain not in NETWORKS:
             yield f"{chain_name(chain)} is no public network: a local chain is no independent witness."
             continue
@@ -81,8 +100,8 @@ def describe(
 
 
 def _times(claimed: float, proved: int | None) -> Iterator[str]:
-    witness = "No chain gave a time" if proved is None else f"The chain shows it existed by {_moment(proved)}"
-    yield f"The signer claims the time {_moment(claimed)}. {witness}."
+    chain = "No chain gave a time" if proved is None else f"The chain shows it existed by {_moment(proved)}"
+    yield f"The signer claims the time {_moment(claimed)}. {chain}."
     if proved is not None and claimed > proved + 300:
         yield "The time claimed is later than the chain's, so it can't be right."
 

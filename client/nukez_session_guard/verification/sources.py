@@ -15,7 +15,6 @@ from nukez_protocol.submission import RECEIPT_ID
 from ..errors import InputError, VerificationError
 from ..home.files import decode_json, decode_text
 from ..home.settings import Settings, load_settings
-from ..locker.attestations import Attestations
 
 _URL = re.compile(rf"((?i:https?)://[^?#]+)/(?:v1/receipts|r)/({RECEIPT_ID.pattern})/?(?:[?#].*)?")
 _LARGEST_FILE = 1 << 20
@@ -60,20 +59,6 @@ def parse_address(text: str) -> Address | None:
     if re.fullmatch(r"rcpt_[^./\\]*", text) and not os.path.exists(text):
         raise InputError("a receipt id is rcpt_ and 40 hex digits: copy it whole")
     return None
-
-
-def unknown_receipt(settings: Settings, address: Address, offline: bool) -> str:
-    """Why a receipt that neither side has may be missing."""
-    state = Attestations(settings.home).state(address.receipt_id)
-    if state == "waiting":
-        return "that snapshot still waits in the outbox: run `nukez flush`"
-    if state == "set_aside":
-        return "the service refused that snapshot: `nukez flush` says why"
-    if state:
-        return f"that snapshot went to another log than {settings.url} keeps: run `nukez flush --all`"
-    if offline:
-        return "no receipt with that id is saved here: give its file, or leave out --offline"
-    return f"{settings.url} has no receipt with that id: check the id, or name its service with --url"
 
 
 def read_document(name: str | os.PathLike[str]) -> Any:

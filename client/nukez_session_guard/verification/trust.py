@@ -5,7 +5,7 @@ A service's keys are pinned when it is first met. After that only `nukez trust` 
 
 import sqlite3
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from nukez_protocol import LogKey, ProtocolError
 from nukez_protocol.documents import ChainInfo, WellKnown
@@ -62,7 +62,7 @@ class Pins:
         return [self.named_key] if self.named_key else [pin.key for pin in self.log_pins(service)]
 
     def log_pins(self, service: str | None = None) -> list[LogPin]:
-        rows = self._rows("SELECT service, key, first_use FROM log_keys ORDER BY rowid")
+        rows = self._database.rows("SELECT service, key, first_use FROM log_keys ORDER BY rowid")
         return [
             LogPin(url, LogKey.parse(key), bool(first)) for url, key, first in rows if service in (None, url)
         ]
@@ -73,7 +73,7 @@ class Pins:
         )
         return [
             SignerPin(service, chain, signer, bool(first), rpc_url)
-            for chain, signer, first, rpc_url in self._rows(query, service)
+            for chain, signer, first, rpc_url in self._database.rows(query, service)
         ]
 
     def meet(self, client: "ServiceClient") -> WellKnown:
@@ -116,7 +116,7 @@ class Pins:
 
     def last_seen(self, key: LogKey) -> str | None:
         """The largest checkpoint that was shown to extend every one before it."""
-        rows = self._rows("SELECT checkpoint FROM last_seen WHERE key = ?", str(key))
+        rows = self._database.rows("SELECT checkpoint FROM last_seen WHERE key = ?", str(key))
         return rows[0][0] if rows else None
 
     def advance(self, key: LogKey, old: str | None, new: str) -> str | None:
@@ -150,16 +150,10 @@ class Pins:
                 _note_nodes(database, service, document)
 
     def _first_signers(self, document: WellKnown, keys: list[LogKey]) -> list[ChainInfo]:
-        # A log that we know gets no new signer by showing up at another URL: no monitor would watch that one.
+        # A known log that appears at another URL brings no new anchor signer, as no monitor would watch it.
         services = {pin.service for pin in self.log_pins() if pin.key in keys}
         known = {(pin.chain, pin.signer) for service in services for pin in self.signer_pins(service)}
         return [each for each in document.chains if not known or (each.chain, each.signer) in known]
-
-    def _rows(self, query: str, *values: str) -> list[Any]:
-        if not self._database.path.exists():  # so that checking a file needs no writable home
-            return []
-        with self._database.reading() as database:
-            return database.execute(query, values).fetchall()
 
 
 def advertised_keys(service: str, document: WellKnown) -> list[LogKey]:
@@ -196,7 +190,7 @@ def _note_nodes(database: sqlite3.Connection, service: str, document: WellKnown)
 
 
 def _usable_nodes(service: str, document: WellKnown) -> dict[str, str]:
-    # A remote service would choose its own witness, or aim our requests at this machine.
+    # A remote service must not choose the node that checks it, nor aim our requests at this machine.
     return {
         chain.chain: chain.rpc_url
         for chain in document.chains

@@ -1,161 +1,145 @@
-"""`verify`: find a receipt and the keys to believe, then run the steps."""
+"""Finding a receipt and its service's keys, so that the checks can run."""
 
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from nukez_protocol import LogKey, Receipt
-from nukez_protocol.documents import WellKnown
 
-from ..errors import InputError, ServiceError, VerificationError
-from ..home.settings import Settings, load_settings
-from ..locker.attestations import Attestations
+from ..errors import ServiceError, VerificationError
+from ..home.settings import Settings
 from ..service.client import ServiceClient
-from .grounds import Grounds, identities
+from .anchors import Chains
 from .history import check_history
 from .nodes import check_node_urls
+from .proofs import Attested
 from .report import CHECKS, Check, Verification
-from .sources import Address, parse_address, parse_receipt, read_document, unknown_receipt
-from .steps import Steps
-from .trust import Pins, advertised_keys
+from .sources import Address, parse_receipt, read_document
+from .steps import run_checks
+from .trust import advertised_keys
+from .trusted_keys import TrustedKeys
 
 
-def verify(
-    receipt: str | os.PathLike[str] | Mapping[str, Any],
-    *,
-    url: str | None = None,
-    signer: str | None = None,
-    log_key: str | None = None,
-    anchor_signers: Sequence[str] = (),
-    rpc: Sequence[str] = (),
-    offline: bool = False,
-    wait: float = 0.0,
-) -> Verification:
-    """Check a receipt, given its id, its URL, its file or its parsed JSON, as `nukez verify` does.
-
-    A check that fails, or can't be made, is in the result. Only an unusable argument raises.
-    """
-    address = parse_address(receipt) if isinstance(receipt, str) else None
-    settings = address.settings(url) if address else load_settings(url=url)
-    named = bool(url or (address and (address.service or not offline)))
-    grounds = Grounds(
-        pins=Pins(settings, log_key),
-        service=settings.url if named else None,
-        signer=None if signer is None else identities([signer], "--signer")[0],
-        named_signers=identities(_several(anchor_signers), "--anchor-signer"),
-        rpc=_several(rpc),
-        offline=offline,
-    )
-    check_node_urls(grounds.rpc)
-    request = _Request(settings, grounds)
-    try:
-        subject = address or _read(receipt)
-    except VerificationError as error:
-        return request.nothing_checked("the receipt is damaged", Check(error.check, "failed", error.detail))
-    return _until_settled(partial(request.attempt, subject), 0.0 if offline else wait)
-
-
-def _until_settled(attempt: Callable[[], Verification], seconds: float) -> Verification:
-    deadline, pause = time.monotonic() + seconds, 0.2
-    while True:
-        in_time = time.monotonic() < deadline
-        try:
-            verification = attempt()
-        except _Unknown:  # its delivery may be under way
-            if not in_time:
-                raise
-        else:
-            if verification.result != "not_checked" or not in_time:
-                return verification
-        time.sleep(max(0.0, min(pause, deadline - time.monotonic())))
-        pause = min(pause * 1.3, 5.0)
-
-
-def _read(receipt: str | os.PathLike[str] | Mapping[str, Any]) -> Receipt:
-    if isinstance(receipt, Mapping):
-        return parse_receipt(receipt, "the document")
-    return parse_receipt(read_document(receipt), "standard input" if receipt == "-" else receipt)
-
-
-def _several(values: Sequence[str]) -> Sequence[str]:
-    return [values] if isinstance(values, str) else values
-
-
-class _Unknown(InputError):
+class UnknownReceipt(Exception):
     """Neither the service nor this client has the receipt."""
 
+    def __init__(self, receipt_id: str) -> None:
+        self.receipt_id = receipt_id
 
-@dataclass(frozen=True)
-class _Request:
-    settings: Settings
-    grounds: Grounds
 
-    def attempt(self, subject: Address | Receipt) -> Verification:
-        """Find the receipt and the service's keys, then check."""
-        if self.grounds.offline or not self.grounds.service:
-            if isinstance(subject, Address):
-                return Steps(self.grounds, self._saved(subject), subject.receipt_id).run()
-            if not self.grounds.offline:
-                self.grounds.meet_for_file(self.settings, subject.log.checkpoint)
-            return Steps(self.grounds, subject).run()
-        with ServiceClient(self.settings.service_url(), patience=10) as client:
-            try:
-                return self._with_service(client, subject)
-            except ServiceError as error:
-                return self._without_service(subject, error)
+class Verifier:
+    """`saved` looks up a receipt that this client has verified before, by its id."""
 
-    def _with_service(self, client: ServiceClient, subject: Address | Receipt) -> Verification:
-        document = self.grounds.pins.meet(client)
-        if isinstance(subject, Receipt):
-            return Steps(self.grounds, subject).run(partial(self._consistency, client, document, False))
+    def __init__(
+        self,
+        settings: Settings,
+        trusted: TrustedKeys,
+        saved: Callable[[str], Attested | None],
+        rpc: Sequence[str] = (),
+        *,
+        offline: bool = False,
+    ) -> None:
+        check_node_urls(rpc)
+        self._settings = settings
+        self._trusted = trusted
+        self._saved = saved
+        self._chains = None if offline else Chains(trusted, rpc)
+        self._asks_service = bool(trusted.service) and not offline
+
+    def verify(
+        self, source: Address | str | os.PathLike[str] | Mapping[str, Any], wait: float = 0.0
+    ) -> Verification:
+        """Check a receipt, and try again for `wait` seconds while a check can't be made."""
         try:
-            receipt, lost = client.receipt(subject.receipt_id), False
+            subject = source if isinstance(source, Address) else _read(source)
+        except VerificationError as error:
+            return self._nothing_checked("the receipt is damaged", Check(error.check, "failed", error.detail))
+        deadline, pause = time.monotonic() + wait, 0.2
+        while True:
+            may_retry = self._chains is not None and time.monotonic() < deadline
+            try:
+                verification = self._attempt(subject)
+                if verification.result != "not_checked" or not may_retry:
+                    return verification
+            except UnknownReceipt:  # its delivery may be under way
+                if not may_retry:
+                    raise
+            self.close()  # so that the nodes are asked afresh
+            time.sleep(max(0.0, min(pause, deadline - time.monotonic())))
+            pause = min(pause * 1.3, 5.0)
+
+    def _attempt(self, subject: Address | Receipt) -> Verification:
+        asked_for = subject.receipt_id if isinstance(subject, Address) else None
+        check = partial(run_checks, trusted=self._trusted, chains=self._chains, asked_for=asked_for)
+        if not self._asks_service:
+            if self._chains and isinstance(subject, Receipt):
+                self._trusted.meet_for_file(subject.log.checkpoint)
+            return check(self._local_copy(subject))
+        with ServiceClient(self._settings.service_url(), patience=10) as client:
+            try:
+                current_key = advertised_keys(client.url, self._trusted.pins.meet(client))[0]
+                receipt, denied = self._fetch(client, subject)
+            except ServiceError as error:
+                try:
+                    return check(self._local_copy(subject), consistency=partial(_raise, error))
+                except UnknownReceipt:
+                    return self._nothing_checked(str(error))
+            return check(receipt, consistency=partial(self._consistency, client, current_key, denied))
+
+    def _fetch(self, client: ServiceClient, subject: Address | Receipt) -> tuple[Receipt, bool]:
+        """The receipt, and whether it is a saved one that the service denies having."""
+        try:
+            return client.receipt(subject.receipt_id) if isinstance(subject, Address) else subject, False
         except ServiceError as error:
             if error.code != "unknown_receipt":
                 raise
-            receipt, lost = self._saved(subject), True
-        return Steps(self.grounds, receipt, subject.receipt_id).run(
-            partial(self._consistency, client, document, lost)
-        )
+            return self._local_copy(subject), True
 
-    def _without_service(self, subject: Address | Receipt, error: ServiceError) -> Verification:
-        def unchecked(*_: object) -> str:
-            raise error
-
+    def _local_copy(self, subject: Address | Receipt) -> Receipt:
         if isinstance(subject, Receipt):
-            return Steps(self.grounds, subject).run(unchecked)
-        with suppress(_Unknown):
-            return Steps(self.grounds, self._saved(subject), subject.receipt_id).run(unchecked)
-        return self.nothing_checked(str(error))
-
-    def _saved(self, address: Address) -> Receipt:
-        saved = Attestations(self.settings.home).receipt(address.receipt_id)
-        if saved and (not self.grounds.service or saved.log_key in self.grounds.log_keys()):
+            return subject
+        saved = self._saved(subject.receipt_id)
+        if saved and (not self._trusted.service or saved.log_key in self._trusted.log_keys()):
             return saved.receipt
-        raise _Unknown(unknown_receipt(self.settings, address, self.grounds.offline))
+        raise UnknownReceipt(subject.receipt_id)
 
     def _consistency(
-        self, client: ServiceClient, document: WellKnown, lost: bool, key: LogKey, note: str
+        self, client: ServiceClient, current_key: LogKey, denied: bool, key: LogKey, note: str
     ) -> str:
-        if advertised_keys(client.url, document)[0] != key:
+        if key != current_key:
             raise ServiceError(
                 f"{client.url} no longer keeps the log {key.origin}: verify a saved copy without --url, "
                 f"or run `nukez trust {client.url}` and `nukez flush --all`"
             )
-        current = check_history(client, self.grounds.pins, key, [note])
-        if lost:
+        current = check_history(client, self._trusted.pins, key, [note])
+        if denied:
             raise VerificationError("consistency", f"{client.url} denies a receipt that it gave before")
         return f"one history with the service's current {current.size} entries, and with all seen before"
 
-    def nothing_checked(self, reason: str, *found: Check) -> Verification:
-        known = {name: Check(name, "not_checked", reason) for name in CHECKS}
-        if self.grounds.offline or not self.grounds.service:
-            del known["consistency"]
-        if self.grounds.offline:
-            del known["anchor"]
+    def _nothing_checked(self, reason: str, *found: Check) -> Verification:
+        applies = {"consistency": self._asks_service, "anchor": self._chains is not None}
+        known = {name: Check(name, "not_checked", reason) for name in CHECKS if applies.get(name, True)}
         known |= {check.name: check for check in found}
         return Verification(tuple(known[name] for name in CHECKS if name in known))
+
+    def close(self) -> None:
+        if self._chains:
+            self._chains.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _read(source: str | os.PathLike[str] | Mapping[str, Any]) -> Receipt:
+    if isinstance(source, Mapping):
+        return parse_receipt(source, "the document")
+    return parse_receipt(read_document(source), "standard input" if source == "-" else source)
+
+
+def _raise(error: ServiceError, *_: object) -> str:
+    raise error

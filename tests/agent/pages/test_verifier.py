@@ -11,7 +11,7 @@ from nacl.signing import SigningKey
 from nukez_protocol import ProtocolError, leaf_hash
 from nukez_protocol.signatures import ed25519_holds
 from nukez_protocol.snapshot import parse_signed_text, signed_text
-from nukez_session_guard.verification.verifier import verify
+from nukez_session_guard import verify
 from support.programs import ROOT
 from support.reference import reference
 from support.samples import snapshot

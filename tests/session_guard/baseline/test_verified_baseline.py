@@ -8,7 +8,7 @@ import pytest
 from nukez_protocol.submission import Oev, content_hash
 from nukez_session_guard import DriftThresholds, Keypair, SessionGuard
 from nukez_session_guard.agents.claude_code.discovery import projects_folder
-from nukez_session_guard.locker.attestations import Attestations
+from nukez_session_guard.locker.streams import Streams
 from support.liar import Liar, Response
 from support.machines import CAREFUL, HASTY, Machine, past, running
 from support.samples import Key
@@ -98,7 +98,7 @@ def test_sessions_without_receipts_are_labelled_and_kept_from_fixed_thresholds(m
     machine.sign([second])
     assert machine.baseline().current().attestation == "partly attested"
     machine.sign(running(CAREFUL, 1))
-    signed = Attestations(machine.home).furthest(machine.key.identity)[-1].snapshot["drift"]
+    signed = Streams(machine.settings).furthest(machine.key.identity)[-1].snapshot["drift"]
     assert (signed["attestation"], bool(signed["baseline_hash"])) == ("partly attested", True)
     fixed = machine.baseline(thresholds=DriftThresholds())
     assert [each.receipt_id for each in fixed.sessions] == [receipt_id]

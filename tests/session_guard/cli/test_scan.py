@@ -8,7 +8,7 @@ import pytest
 from rich.cells import cell_len
 
 from nukez_session_guard.home.settings import load_settings
-from nukez_session_guard.locker.attestations import Attestations
+from nukez_session_guard.locker.streams import Streams
 from nukez_session_guard.signing.keys import load_key
 from support.programs import nukez, script
 from support.transcripts import MARCH, Transcript
@@ -156,7 +156,7 @@ def test_attest_backfills_the_locker_once_and_changes_no_verdict(folder, service
     after = scan(*options)
 
     settings = load_settings()
-    attested = Attestations(settings.home).furthest(load_key(settings).identity, "store", attested=True)
+    attested = Streams(settings).furthest(load_key(settings).identity, "store", attested=True)
     stored = {each.snapshot["session_id"]: each.snapshot["drift"]["state"] for each in attested}
     assert service.size == size
     assert len(stored) == 26
@@ -166,7 +166,7 @@ def test_attest_backfills_the_locker_once_and_changes_no_verdict(folder, service
 
 def signed_projects():
     settings = load_settings()
-    signed = Attestations(settings.home).furthest(load_key(settings).identity)
+    signed = Streams(settings).furthest(load_key(settings).identity)
     return sorted(each.snapshot["project_id"] for each in signed)
 
 

@@ -18,7 +18,7 @@ from nukez_session_guard.home.settings import load_settings
 from nukez_session_guard.hooks.health import worker_pid
 from nukez_session_guard.hooks.launch import hand_over, try_lock
 from nukez_session_guard.hooks.mailbox import Mailbox
-from nukez_session_guard.locker.attestations import Attestations
+from nukez_session_guard.locker.outbox import Outbox
 from nukez_session_guard.signing.keys import load_key
 from support.agent import AgentSession
 from support.locker import assert_one_unbroken_stream, locker_snapshots
@@ -90,7 +90,7 @@ def test_a_note_left_as_the_worker_ends_is_not_lost(service, wire, key, hooked):
 
 
 def test_with_the_service_hanging_and_the_worker_killed_all_arrives_later_once(service, wire, key, hooked):
-    wire.fault, session, outbox = "hang", AgentSession(), Attestations(hooked.home)
+    wire.fault, session, outbox = "hang", AgentSession(), Outbox(load_settings(home=hooked.home))
     for turn in (1, 2):
         assert hooked.fire(session.work(5), "Stop") == {}
         wait_for(lambda turn=turn: outbox.count("waiting") == turn, "a checkpoint")

@@ -12,7 +12,7 @@ from nukez_session_guard.home.settings import load_settings, save_settings
 from nukez_session_guard.hooks.follower import IDLE_SECONDS
 from nukez_session_guard.hooks.health import hook_health
 from nukez_session_guard.hooks.worker import Worker
-from nukez_session_guard.locker.attestations import Attestations
+from nukez_session_guard.locker.outbox import Outbox
 from nukez_session_guard.signing.keys import load_key
 from support.agent import AgentSession, ordinary_past
 from support.liar import Liar
@@ -36,7 +36,7 @@ class Stepped:
         return [(each["total_tool_calls"], each["final"]) for each in self.signed()]
 
     def signed(self):
-        return [each.snapshot for each in Attestations(self.home).waiting(100)]
+        return [each.snapshot for each in Outbox(load_settings(home=self.home)).waiting(100)]
 
     def finish(self):
         self.after(0, IDLE_SECONDS)
@@ -104,7 +104,7 @@ def test_each_session_has_the_settings_of_its_own_environment_over_the_saved_one
     worker.after(0, 1)
     assert {
         (each.snapshot["project_id"], each.snapshot["total_reads"], each.oev.signer_identity == own.identity)
-        for each in Attestations(hooked.home).waiting(100)
+        for each in Outbox(load_settings(home=hooked.home)).waiting(100)
     } == {("named", 1, True), ("saved", 2, False)}
 
 

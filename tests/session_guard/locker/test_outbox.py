@@ -8,19 +8,24 @@ from nukez_protocol.checkpoint import LogSigner
 from nukez_session_guard import verify
 from nukez_session_guard.errors import VerificationError
 from nukez_session_guard.home.settings import load_settings
-from nukez_session_guard.locker.attestations import Attestations
 from nukez_session_guard.locker.delivery import deliver
+from nukez_session_guard.locker.outbox import Outbox
+from nukez_session_guard.locker.receipts import Receipts
+from nukez_session_guard.locker.streams import Streams
 from support.liar import Response
 from support.samples import Key, snapshot
 
 
 @pytest.fixture
 def outbox():
-    return Attestations(load_settings().home)
+    return Outbox(load_settings())
 
 
 def fill(outbox, count, key=None):
-    return [each.receipt_id for each in outbox.queue_many([snapshot() for _ in range(count)], key or Key())]
+    return [
+        each.receipt_id
+        for each in Streams(load_settings()).queue_many([snapshot() for _ in range(count)], key or Key())
+    ]
 
 
 def posts(liar):
@@ -31,7 +36,7 @@ def test_writers_at_once_make_one_unbroken_stream(outbox):
     key = Key()
     steps = [snapshot(session_id="s", total_tool_calls=calls // 2) for calls in range(40)]
     with ThreadPoolExecutor(8) as pool:
-        queued = list(pool.map(lambda step: outbox.queue(step, key), steps))
+        queued = list(pool.map(lambda step: Streams(load_settings()).queue(step, key), steps))
     sent = outbox.waiting(100)
     assert len(sent) == sum(each.created for each in queued) > 1
     assert [each.snapshot["sequence"] for each in sent] == list(range(len(sent)))
@@ -56,16 +61,19 @@ def test_writers_at_once_make_one_unbroken_stream(outbox):
 )
 def test_only_a_session_that_moved_on_is_signed_again(outbox, change, moved_on):
     key, first = Key(), snapshot(final=False)
-    before, after = outbox.queue(first, key), outbox.queue({**first, **change}, key)
+    before, after = (
+        Streams(load_settings()).queue(first, key),
+        Streams(load_settings()).queue({**first, **change}, key),
+    )
     assert (after.created, after.receipt_id != before.receipt_id) == (moved_on, moved_on)
-    assert [each.receipt_id for each in outbox.furthest(key.identity)] == [after.receipt_id]
+    assert [each.receipt_id for each in Streams(load_settings()).furthest(key.identity)] == [after.receipt_id]
 
 
 def test_a_failure_to_sign_advances_nothing(outbox):
     key = Key()
     with pytest.raises(ProtocolError, match="total_reads"):
-        outbox.queue_many([snapshot(session_id="s"), snapshot(total_reads=-1)], key)
-    outbox.queue(snapshot(session_id="s"), key)
+        Streams(load_settings()).queue_many([snapshot(session_id="s"), snapshot(total_reads=-1)], key)
+    Streams(load_settings()).queue(snapshot(session_id="s"), key)
     assert [each.snapshot["sequence"] for each in outbox.waiting(9)] == [0]
 
 
@@ -73,7 +81,7 @@ def test_what_is_signed_with_no_service_goes_to_the_one_set_later(outbox, servic
     ids = fill(outbox, 3)
     stuck = deliver(load_settings())
     assert (stuck.delivered, stuck.waiting) == (0, 3)
-    assert "can't reach" in outbox.trouble(load_settings().url).error
+    assert "can't reach" in outbox.trouble().error
     assert deliver(load_settings(url=service.url), 60).delivered == 3
     assert [service.receipt(each)["receipt_id"] for each in ids] == ids
     assert outbox.waiting_since() is None
@@ -85,7 +93,10 @@ def test_a_backfill_takes_a_few_requests_and_saves_whole_receipts(outbox, liar, 
     assert len(liar.requests) < 25
     for receipt_id in ids[::83]:
         assert verify(receipt_id, offline=True)
-        assert outbox.receipt(receipt_id).receipt.log.index == service.receipt(receipt_id)["log"]["index"]
+        assert (
+            Receipts(load_settings()).get(receipt_id).receipt.log.index
+            == service.receipt(receipt_id)["log"]["index"]
+        )
 
 
 @pytest.mark.parametrize("count", [1, 3])

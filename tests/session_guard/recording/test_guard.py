@@ -12,7 +12,7 @@ from pynukez.auth import Keypair as PynukezKeypair
 
 from nukez_session_guard import DriftThresholds, Keypair, NukezError, SessionGuard, SigningHandler
 from nukez_session_guard.home.settings import load_settings
-from nukez_session_guard.locker.attestations import Attestations
+from nukez_session_guard.locker.outbox import Outbox
 from nukez_session_guard.signing.keys import load_key
 from support.locker import assert_one_unbroken_stream, locker_snapshots
 from support.programs import ROOT, nukez
@@ -168,7 +168,7 @@ def test_recording_goes_on_while_a_request_hangs(service, key):
         requests = len(wire.connections)
         reads(guard, 100)
         assert len(wire.connections) == requests  # had it waited, it would have made more
-    assert Attestations(load_settings().home).count("waiting") == 4
+    assert Outbox(load_settings()).count("waiting") == 4
 
 
 AGENT = """

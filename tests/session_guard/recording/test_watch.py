@@ -9,7 +9,7 @@ import pytest
 
 from nukez_session_guard.history import History
 from nukez_session_guard.home.settings import load_settings
-from nukez_session_guard.locker.attestations import Attestations
+from nukez_session_guard.locker.streams import Streams
 from nukez_session_guard.recording.watching import Watcher
 from nukez_session_guard.signing.keys import load_key
 from support.programs import nukez, script
@@ -24,7 +24,7 @@ def folder():
 
 def signed_calls(attested=False):
     settings = load_settings()
-    signed = Attestations(settings.home).furthest(load_key(settings).identity, "shop", attested=attested)
+    signed = Streams(settings).furthest(load_key(settings).identity, "shop", attested=attested)
     return [each.snapshot["total_tool_calls"] for each in signed]
 
 

@@ -14,7 +14,7 @@ from nukez_session_guard.home.settings import load_settings
 from nukez_session_guard.hooks.command import HookCommand
 from nukez_session_guard.hooks.health import transcripts_here
 from nukez_session_guard.hooks.selftest import try_hook
-from nukez_session_guard.locker.attestations import Attestations
+from nukez_session_guard.locker.outbox import Outbox
 from nukez_session_guard.signing.keys import find_key
 from support.agent import AgentSession, ordinary_past
 from support.locker import locker_snapshots
@@ -154,7 +154,7 @@ def test_run_gives_up_at_its_deadline_and_says_what_waits(service, scratch):
         )
     assert result.returncode == 3
     assert "1 snapshot(s) wait" in result.stderr
-    assert Attestations(scratch / "nukez").count("waiting") == 1
+    assert Outbox(load_settings(home=scratch / "nukez")).count("waiting") == 1
 
 
 def test_a_cancelled_job_stops_the_agent_and_is_attested(service):

@@ -8,7 +8,8 @@ import pytest
 from nukez_session_guard import SessionGuard
 from nukez_session_guard.agents.claude_code.discovery import projects_folder
 from nukez_session_guard.home.settings import DEFAULT_URL
-from nukez_session_guard.locker.attestations import Attestations
+from nukez_session_guard.locker.outbox import Outbox
+from nukez_session_guard.locker.streams import Streams
 from nukez_session_guard.status.project import project_status
 from support.agent import AgentSession
 from support.machines import CAREFUL, DAY, HASTY, daily, past, running
@@ -86,7 +87,7 @@ def test_the_verdict_is_the_same_everywhere(machine, folder, hooked, scratch, mo
     scanned = words(machine.nukez("scan", "--json").json["sessions"][-1]["drift"])
     assert scanned[0] == "drifting"
     assert machine.nukez("scan", "--attest").status == 0
-    signed = Attestations(machine.home).furthest(machine.key.identity, "shop", session=last.stem)
+    signed = Streams(machine.settings).furthest(machine.key.identity, "shop", session=last.stem)
     verdicts = {"signed": signed[0].snapshot["drift"]}
     for name, each in {"status": machine, "elsewhere": machine.twin(scratch / "twin")}.items():
         verdicts[name] = each.nukez("status", "--project", "shop", "--json").json["drift"]
@@ -127,7 +128,7 @@ def test_snapshots_that_the_service_refuses_are_stale_until_it_takes_a_later_one
     first, second, third = past(count=3)
     machine.attest([first])
     [refused] = machine.sign([second])
-    Attestations(machine.home).set_aside({refused: "signer_not_allowed"})
+    Outbox(machine.settings).set_aside({refused: "signer_not_allowed"})
     ran = machine.nukez("status", "--project", "orchard")
     assert (ran.status, "signer_not_allowed" in ran.out) == (4, True)
     machine.attest([third])

@@ -8,9 +8,9 @@ from nukez_protocol.documents import ChainInfo, LogInfo, WellKnown
 from nukez_session_guard import SigningHandler
 from nukez_session_guard.errors import VerificationError
 from nukez_session_guard.home.settings import load_settings
-from nukez_session_guard.locker.attestations import Attestations
 from nukez_session_guard.locker.delivery import deliver
 from nukez_session_guard.locker.reading import read_locker
+from nukez_session_guard.locker.streams import Streams
 from nukez_session_guard.service.client import ServiceClient
 from nukez_session_guard.verification.trust import Pins
 from support.liar import Liar, Response
@@ -34,7 +34,7 @@ def test_a_second_history_fails_against_the_one_seen_before(cli, twins, two_face
     assert finding in result.checks("failed")["consistency"]
 
     cli("trust")  # which is about keys, and forgives no fork
-    Attestations(load_settings().home).queue(snapshot(), Key())
+    Streams(load_settings()).queue(snapshot(), Key())
     flushed = cli("flush", "--json")
     assert (flushed.status, flushed.json()["waiting"]) == (1, 1)
 
@@ -153,7 +153,7 @@ def test_a_locker_holds_only_its_signers_snapshots_of_the_project(liar, service,
 
 
 def test_export_reports_what_the_service_withholds(cli, liar, scratch, monkeypatch):
-    key, outbox = Key(), Attestations(load_settings().home)
+    key, outbox = Key(), Streams(load_settings())
     ids = [outbox.queue(snapshot(session_id="s", total_tool_calls=n), key).receipt_id for n in range(3)]
     deliver(load_settings(), 60)
 

@@ -23,9 +23,9 @@ from ...demo.simulation import (
     Wave,
 )
 from ...drift import DriftReport
+from ...locker.verifying import verify
 from ...measure.snapshot import BehavioralSnapshot
 from ...status.project import project_baseline
-from ...verification.verifier import verify
 from .verdict import STYLES
 
 _LABEL_WIDTH = 17

@@ -1,0 +1,56 @@
+"""The user's own receipts, saved once they are verified."""
+
+import json
+from collections.abc import Iterable
+
+import msgspec
+
+from nukez_protocol import LogKey, Receipt, Submission
+
+from ..home.settings import Settings
+from ..verification.proofs import Attested
+from .schema import open_database, store_snapshot
+
+
+class Receipts:
+    def __init__(self, settings: Settings) -> None:
+        self._database = open_database(settings.home)
+
+    def save(self, receipts: Iterable[Attested]) -> None:
+        """Keep verified receipts, and take their snapshots out of the outbox."""
+        with self._database.writing() as connection:
+            for attested in receipts:
+                receipt = attested.receipt
+                submission = Submission(receipt.signed_snapshot, attested.snapshot, receipt.oev)
+                store_snapshot(connection, submission, "delivered")
+                # A service can't take back an anchor by leaving it out of a later copy.
+                connection.execute(
+                    "INSERT INTO receipts VALUES (NULL, ?, ?, ?, ?, ?) ON CONFLICT (receipt_id, log_key)"
+                    " DO UPDATE SET anchors = excluded.anchors, receipt = excluded.receipt"
+                    " WHERE excluded.anchors > anchors",
+                    (
+                        receipt.receipt_id,
+                        str(attested.log_key),
+                        receipt.log.index,
+                        len(receipt.anchors),
+                        receipt.to_json(),
+                    ),
+                )
+
+    def get(self, receipt_id: str) -> Attested | None:
+        """The saved receipt. Where two logs gave one, the later log's."""
+        query = "SELECT receipt, log_key FROM receipts WHERE receipt_id = ? ORDER BY id DESC LIMIT 1"
+        for stored, log_key in self._database.rows(query, receipt_id):
+            receipt = msgspec.json.decode(stored, type=Receipt)
+            return Attested(receipt, json.loads(receipt.signed_snapshot), LogKey.parse(log_key))
+        return None
+
+    def ids(self, signer: str, project: str | None = None) -> list[str]:
+        """Every snapshot of a signer's that has a saved receipt."""
+        rows = self._database.rows(
+            "SELECT DISTINCT receipt_id FROM snapshots JOIN receipts USING (receipt_id)"
+            " WHERE signer = ? AND project = coalesce(?, project)",
+            signer,
+            project,
+        )
+        return [receipt_id for (receipt_id,) in rows]

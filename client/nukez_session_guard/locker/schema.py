@@ -1,0 +1,78 @@
+"""attestations.db, which `Streams`, `Outbox` and `Receipts` share so that one transaction can span them.
+
+A snapshot is `waiting` until a verified receipt for it is saved (`delivered`), or the service refuses it
+for good (`set_aside`). It is never deleted, so it can be sent again to another service.
+"""
+
+import sqlite3
+import time
+from pathlib import Path
+from typing import Literal
+
+from nukez_protocol import Submission
+
+from ..home.database import Database
+
+State = Literal["waiting", "delivered", "set_aside"]
+
+_MIGRATIONS = [
+    [
+        """CREATE TABLE snapshots (
+            id INTEGER PRIMARY KEY, receipt_id TEXT NOT NULL UNIQUE,
+            signer TEXT NOT NULL, project TEXT NOT NULL, session TEXT NOT NULL,
+            tool_calls INTEGER NOT NULL, timestamp REAL NOT NULL,
+            content_hash TEXT NOT NULL, signature TEXT NOT NULL, state TEXT NOT NULL, reason TEXT,
+            queued_at REAL NOT NULL, signed_text TEXT NOT NULL)""",
+        "CREATE INDEX snapshots_by_session ON snapshots (signer, project, session, tool_calls, timestamp)",
+        "CREATE INDEX snapshots_by_state ON snapshots (state, id)",
+        """CREATE TABLE streams (
+            signer TEXT NOT NULL, project TEXT NOT NULL, session TEXT NOT NULL, receipt_id TEXT NOT NULL,
+            PRIMARY KEY (signer, project, session))""",
+        """CREATE TABLE receipts (
+            id INTEGER PRIMARY KEY, receipt_id TEXT NOT NULL, log_key TEXT NOT NULL,
+            log_index INTEGER NOT NULL, anchors INTEGER NOT NULL, receipt BLOB NOT NULL,
+            UNIQUE (receipt_id, log_key))""",
+        """CREATE TABLE trouble (
+            service TEXT PRIMARY KEY, error TEXT NOT NULL, at REAL NOT NULL, until REAL NOT NULL)""",
+    ],
+    [
+        # Each session with its latest timestamp, so that finding the newest never reads the older ones.
+        """CREATE TABLE sessions (
+            signer TEXT NOT NULL, project TEXT NOT NULL, session TEXT NOT NULL, timestamp REAL NOT NULL,
+            PRIMARY KEY (signer, session, project)) WITHOUT ROWID""",
+        "CREATE INDEX sessions_by_time ON sessions (signer, timestamp)",
+        "CREATE INDEX sessions_by_project ON sessions (signer, project, timestamp)",
+        """INSERT INTO sessions
+            SELECT signer, project, session, max(timestamp) FROM snapshots GROUP BY 1, 2, 3""",
+        """CREATE TRIGGER index_session AFTER INSERT ON snapshots BEGIN
+            INSERT INTO sessions VALUES (new.signer, new.project, new.session, new.timestamp)
+            ON CONFLICT DO UPDATE SET timestamp = max(timestamp, excluded.timestamp); END""",
+    ],
+]
+
+
+def open_database(home: Path) -> Database:
+    return Database(home / "attestations.db", _MIGRATIONS)
+
+
+def store_snapshot(connection: sqlite3.Connection, submission: Submission, state: State) -> None:
+    """Add a signed snapshot, or change the state of one that is there."""
+    snapshot, oev = submission.snapshot, submission.oev
+    connection.execute(
+        "INSERT INTO snapshots VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?, ?) ON CONFLICT (receipt_id)"
+        " DO UPDATE SET state = excluded.state, reason = NULL, queued_at = excluded.queued_at"
+        " WHERE state != excluded.state",
+        (
+            oev.receipt_id,
+            oev.signer_identity,
+            snapshot["project_id"],
+            snapshot["session_id"],
+            snapshot["total_tool_calls"],
+            float(snapshot["timestamp"]),
+            oev.content_hash,
+            oev.signature,
+            state,
+            time.time(),
+            submission.signed_text,
+        ),
+    )

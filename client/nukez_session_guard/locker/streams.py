@@ -1,0 +1,125 @@
+"""Each session's stream: its signed snapshots, every one of which names the hash of the one before."""
+
+import json
+import secrets
+import sqlite3
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from nukez_protocol import LogKey, Signer, sign_snapshot
+from nukez_protocol.signatures import normal_identity
+from nukez_protocol.snapshot import signed_text
+
+from ..home.settings import Settings
+from .schema import open_database, store_snapshot
+
+
+@dataclass(frozen=True)
+class Signed:
+    """A snapshot as it was signed."""
+
+    receipt_id: str
+    content_hash: str
+    snapshot: dict[str, Any]
+    log_key: str | None
+    """The key of a log that gave a verified receipt for it, if any did."""
+
+
+@dataclass(frozen=True)
+class Queued:
+    receipt_id: str
+    created: bool
+    """False when the session had not moved on: `receipt_id` is then its last snapshot's."""
+
+
+class Streams:
+    def __init__(self, settings: Settings) -> None:
+        self._database = open_database(settings.home)
+
+    def queue(self, snapshot: Mapping[str, Any], signer: Signer) -> Queued:
+        """Chain a snapshot to its session's last, sign it and put it in the outbox, in one step."""
+        return self.queue_many([snapshot], signer)[0]
+
+    def queue_many(self, snapshots: Iterable[Mapping[str, Any]], signer: Signer) -> list[Queued]:
+        with self._database.writing() as connection:
+            return [_extend_stream(connection, snapshot, signer) for snapshot in snapshots]
+
+    def furthest(
+        self,
+        signer: str,
+        project: str | None = None,
+        *,
+        session: str | None = None,
+        since: float | None = None,
+        newest: int | None = None,
+        attested: bool = False,
+        log_key: LogKey | None = None,
+    ) -> list[Signed]:
+        """Each session's furthest snapshot, in the order stored. It reads only the sessions selected.
+
+        `since` selects the sessions with a snapshot of that time or later, and `newest` the last that many.
+        Of their snapshots, `attested` counts only those with a receipt, and `log_key` those of that log.
+        """
+        conditions = {
+            "signer = ?": signer,
+            "project = ?": project,
+            "session = ?": session,
+            "timestamp >= ?": since,
+        }
+        given = {condition: value for condition, value in conditions.items() if value is not None}
+        selection = f"SELECT * FROM sessions WHERE {' AND '.join(given)}"
+        if newest is not None:
+            selection += f" ORDER BY timestamp DESC LIMIT {newest:d}"
+        rows = self._database.rows(
+            f"""SELECT receipt_id, content_hash, signed_text,
+                (SELECT log_key FROM receipts WHERE receipt_id = found.receipt_id
+                    AND log_key = coalesce(?1, log_key) ORDER BY id DESC)
+            FROM ({selection}) AS chosen CROSS JOIN snapshots AS found ON found.id = (
+                SELECT snapshots.id FROM snapshots {"" if attested or log_key else "LEFT"} JOIN receipts
+                    ON receipts.receipt_id = snapshots.receipt_id AND log_key = coalesce(?1, log_key)
+                WHERE (signer, project, session) = (chosen.signer, chosen.project, chosen.session)
+                ORDER BY tool_calls DESC, timestamp DESC, log_index DESC NULLS FIRST, snapshots.id DESC)
+            ORDER BY found.id""",
+            log_key and str(log_key),
+            *given.values(),
+        )
+        return [Signed(receipt_id, digest, json.loads(text), key) for receipt_id, digest, text, key in rows]
+
+    def projects(self, signer: str) -> list[str]:
+        query = "SELECT DISTINCT project FROM sessions WHERE signer = ? ORDER BY project"
+        return [project for (project,) in self._database.rows(query, signer)]
+
+
+def _extend_stream(connection: sqlite3.Connection, snapshot: Mapping[str, Any], signer: Signer) -> Queued:
+    signed_text(snapshot)  # refuses a bad one before its fields are relied on
+    session = (normal_identity(signer.identity), snapshot["project_id"], snapshot["session_id"])
+    row = connection.execute(
+        "SELECT receipt_id, content_hash, signed_text FROM streams JOIN snapshots USING (receipt_id)"
+        " WHERE streams.signer = ? AND streams.project = ? AND streams.session = ?",
+        session,
+    ).fetchone()
+    link = {"stream": secrets.token_hex(16), "sequence": 0, "previous_hash": None}
+    if row:
+        last = json.loads(row[2])
+        if not _moved_on(last, snapshot):
+            return Queued(row[0], created=False)
+        link = {"stream": last["stream"], "sequence": last["sequence"] + 1, "previous_hash": row[1]}
+    submission = sign_snapshot({**snapshot, **link}, signer)
+    store_snapshot(connection, submission, "waiting")
+    receipt_id = submission.oev.receipt_id
+    connection.execute("INSERT OR REPLACE INTO streams VALUES (?, ?, ?, ?)", (*session, receipt_id))
+    return Queued(receipt_id, created=True)
+
+
+def _moved_on(last: Mapping[str, Any], snapshot: Mapping[str, Any]) -> bool:
+    before, now = ((each["total_tool_calls"], each["timestamp"]) for each in (last, snapshot))
+    if now != before:
+        return bool(now > before)
+    # A backfill only guesses that a session has ended, so that alone is no reason to sign again.
+    if snapshot.get("final") and not last.get("final") and not snapshot.get("backfilled"):
+        return True
+    return any(
+        type(count) is int and type(last.get(name)) is int and count > last[name]
+        for name, count in snapshot.items()
+    )
