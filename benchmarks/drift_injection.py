@@ -7,7 +7,7 @@ from enum import Enum, auto
 from pathlib import Path
 from random import Random
 
-from nukez_session_guard.agents.claude_code.replay import replay
+from nukez_session_guard.agents.replay import replay
 from nukez_session_guard.drift import SessionCounts
 from nukez_session_guard.measure.events import Action, Event, Interrupt, ToolCall
 from nukez_session_guard.measure.metrics import SessionMetrics

@@ -7,7 +7,6 @@ from typing import Any
 
 import typer
 
-from ..agents.claude_code.discovery import projects_folder
 from ..baseline.survey import chosen_project, name_sessions
 from ..history import History
 from ..home.settings import Settings, load_settings
@@ -75,20 +74,19 @@ def _warn_of_variables(settings: Settings) -> None:
 
 
 def _backfill(recorder: Recorder, tell: Tell, *, send: bool) -> Facts:
-    history, folder = History(recorder.settings.home), projects_folder()
-    if folder.is_dir():
-        with reading_progress() as progress:
-            warnings = history.update_all([folder], progress).warnings
-        for warning in warnings[:_WARNINGS_SHOWN]:
-            complain(f"warning: {warning}")
-        if len(warnings) > _WARNINGS_SHOWN:
-            complain(f"warning: and {len(warnings) - _WARNINGS_SHOWN} more, which `nukez scan` lists")
-    # Also those whose transcripts Claude Code has deleted since.
+    history = History(recorder.settings.home)
+    with reading_progress() as progress:
+        warnings = history.update_all(None, progress).warnings
+    for warning in warnings[:_WARNINGS_SHOWN]:
+        complain(f"warning: {warning}")
+    if len(warnings) > _WARNINGS_SHOWN:
+        complain(f"warning: and {len(warnings) - _WARNINGS_SHOWN} more, which `nukez scan` lists")
+    # Also those whose transcripts their agent has deleted since.
     sessions = name_sessions(recorder.settings, history.sessions())
     signed = recorder.backfill(sessions, time.time())
     projects = {each.snapshot.project_id for each in sessions}
     found = f"{len(sessions)} session(s) in {len(projects)} project(s), {signed} newly signed"
-    tell("History", found if sessions else f"no sessions in {folder} yet")
+    tell("History", found if sessions else "no sessions of any agent yet")
     if send:
         for line in deliver(recorder.settings, _DELIVERY_SECONDS).lines():
             tell("", line)

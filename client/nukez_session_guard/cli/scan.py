@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from ..agents.claude_code.discovery import projects_folder
+from ..agents.discovery import places
 from ..baseline.survey import Judged, chosen_project, judge, name_sessions
 from ..errors import InputError
 from ..history import History, Scan
@@ -26,7 +26,7 @@ NOTHING_READ = 1
 PathsArgument = Annotated[
     list[Path] | None,
     typer.Argument(
-        metavar="[PATH]...", help="Transcripts, or folders of them. Default: Claude Code's history."
+        metavar="[PATH]...", help="Transcripts, or folders of them. Default: every agent's history."
     ),
 ]
 ProjectOption = Annotated[
@@ -91,15 +91,15 @@ def command(
 
 
 def _read(settings: Settings, paths: list[Path] | None) -> Scan:
-    if not paths and not (folder := projects_folder()).exists():
-        return Scan(
-            [], [f"there is no Claude Code history in {folder}: name a folder, or set CLAUDE_CONFIG_DIR"], []
-        )
     # Reading makes many objects but almost no cycles, so the collector would walk the same ones in vain.
     gc.freeze()
     gc.set_threshold(50_000)
     with reading_progress() as progress:
-        return History(settings.home).update_all(paths or [projects_folder()], progress)
+        scan = History(settings.home).update_all(paths or None, progress)
+    if not (paths or scan.sessions or scan.idle):
+        looked = ", ".join(map(str, places()))
+        scan.warnings.append(f"there is no agent's history in {looked}: name a transcript or a folder")
+    return scan
 
 
 @contextmanager

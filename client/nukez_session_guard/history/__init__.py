@@ -6,23 +6,29 @@ crash at any moment loses only work that will be done again.
 
 import os
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import msgspec
-
-from ..agents.claude_code.discovery import Transcript, find_transcripts, identify
-from ..agents.claude_code.reading import UNKNOWN_FORMAT
+from ..agents.discovery import changed_since, find_transcripts, identify, places
+from ..agents.protocol import Transcript
+from ..agents.reading import UNKNOWN_FORMAT
+from ..agents.registry import AGENTS
 from ..errors import TranscriptError
 from ..home.database import Database
 from ..measure.phrases import Phrases
 from ..measure.snapshot import BehavioralSnapshot
 from .projects import check_name, load_aliases, project_name, resolve_alias
-from .schema import MIGRATIONS, Summary, remembered_name
-from .update import Update
+from .schema import MIGRATIONS, SUMMARIES, fill_columns, is_active, lacks_columns, remembered_name
+from .update import Update, as_json
 
 _BYTES_PER_TRANSACTION = 256 << 20  # a scan lets waiting hooks in between
+_CLOCK_TICK_SECONDS = 2  # some file systems round a file's time down by this much
+_READERS = " ".join(f"{agent.name}/{agent.revision}" for agent in AGENTS)
+
+Progress = Callable[[int, int], None]  # it is told the bytes done, and their total
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,10 +41,7 @@ class LocalSession:
 
     @property
     def active(self) -> bool:
-        """Whether there is anything to measure. Many transcripts hold only a chat, or nothing."""
-        return bool(
-            self.snapshot.total_tool_calls or self.snapshot.total_interrupts or self.snapshot.stop_phrases
-        )
+        return is_active(self.snapshot)
 
     @property
     def unknown_format(self) -> bool:
@@ -53,37 +56,30 @@ class Scan:
 
 
 class History:
+    """`sessions` and `update_all` cost more as history grows. The other queries don't."""
+
     def __init__(self, home: Path) -> None:
         self._home = home
         self._database = Database(home / "history.db", MIGRATIONS)
 
     def update(self, transcript: Path, project: str | None = None) -> LocalSession:
         """Read what is new in a transcript and its subagents'. `project` names the session for good."""
-        found, aliases = identify(transcript), load_aliases(self._home)
+        found = identify(transcript)
         with self._database.writing() as connection:
             Update(connection, Phrases.load(self._home)).read(found, project and check_name(project))
-            return _select(connection, aliases, found.session_id)[0]
+            return self._select(connection, "session_id = ?", found.session_id)[0]
 
-    def update_all(self, paths: Iterable[Path], progress: Callable[[int, int], None] | None = None) -> Scan:
-        """Read what is new at or under `paths`. `progress` is told the bytes done, and their total."""
-        transcripts, warnings = find_transcripts(paths)
-        phrases, read = Phrases.load(self._home), set()
-        done, total = 0, sum(transcript.size for transcript in transcripts)
-        if progress and transcripts:
-            progress(done, total)
-        for group in _groups(transcripts):
-            with self._database.writing() as connection:
-                update = Update(connection, phrases)
-                for transcript in group:
-                    try:
-                        warnings += update.read(transcript)
-                        read.add(transcript.session_id)
-                    except TranscriptError as error:
-                        warnings.append(str(error))
-                    done += transcript.size
-                    if progress:
-                        progress(done, total)
-        sessions = [each for each in self._all() if each.snapshot.session_id in read]
+    def update_all(self, paths: Iterable[Path] | None, progress: Progress | None = None) -> Scan:
+        """Read what is new at or under `paths`. None stands for every agent's own places."""
+        began, tops = time.time(), None if paths is None else [*paths]
+        transcripts, warnings = find_transcripts(tops)
+        warnings += self._read(transcripts, progress)
+        self._note_read(set(places()).intersection(places() if tops is None else tops), began)
+        read = {transcript.session_id for transcript in transcripts}
+        with self._reading() as connection:
+            sessions = self._select(
+                connection, "session_id IN (SELECT value FROM json_each(?))", as_json(read)
+            )
         warnings += [
             f"{each.source}: the last line is unfinished, and was skipped"
             for each in sessions
@@ -92,11 +88,35 @@ class History:
         idle = [each.source for each in sessions if not each.active]
         return Scan([each for each in sessions if each.active], list(dict.fromkeys(warnings)), idle)
 
-    def keep_names(self, sessions: Iterable[LocalSession]) -> None:
+    def refresh(self) -> None:
+        """Read only what has changed in the agents' own places, and what an older revision counted."""
+        began, here = time.time(), places()
+        with self._reading() as connection:
+            rows = connection.execute("SELECT path, read_at, readers FROM places").fetchall()
+            read_at = {path: at for path, at, readers in rows if readers == _READERS and at <= began}
+            sources = set() if read_at else _outdated_sources(connection)
+        for place in here:
+            since = read_at.get(os.fsencode(place), 0.0) - _CLOCK_TICK_SECONDS
+            sources.update(changed_since([place], since, copied=True))
+        transcripts = []
+        for source in sources:
+            with suppress(TranscriptError):  # a scan names these
+                transcripts.append(identify(source))
+        self._read(sorted(transcripts, key=lambda transcript: transcript.rank))
+        if sources or not read_at:
+            self._note_read(here, began)
+
+    def keep_names(self, sessions: Collection[LocalSession]) -> None:
         """Store the project that each session was given, if it is another than it had."""
         aliases = load_aliases(self._home)
         with self._database.writing() as connection:
-            stored = dict(connection.execute("SELECT session_id, project FROM sessions"))
+            stored = dict(
+                connection.execute(
+                    "SELECT session_id, project FROM sessions"
+                    " WHERE session_id IN (SELECT value FROM json_each(?))",
+                    [as_json({each.snapshot.session_id for each in sessions})],
+                )
+            )
             connection.executemany(
                 "UPDATE sessions SET project = ?, named = 1 WHERE session_id = ?",
                 [
@@ -107,51 +127,127 @@ class History:
             )
 
     def sessions(self, project: str | None = None, *, idle: bool = False) -> list[LocalSession]:
-        """The sessions read so far, in order of start, even if deleted. `idle` adds those not active."""
-        return [
-            each
-            for each in self._all()
-            if (idle or each.active) and project in (None, each.snapshot.project_id)
-        ]
+        """Every session read so far, in order of start, even if deleted. `idle` adds those not active."""
+        if project is not None:
+            return self.recent(project, limit=None, idle=idle)
+        with self._reading() as connection:
+            return self._select(connection, "active >= ?", not idle)
+
+    def recent(
+        self, project: str, agent: str | None = None, *, limit: int | None, idle: bool = False
+    ) -> list[LocalSession]:
+        """The `limit` sessions of a project that began last, in order of start."""
+        newest = (
+            "number IN (SELECT number FROM sessions WHERE active = ? AND project = ? AND agent = ?"
+            " ORDER BY started DESC, session_id DESC LIMIT ?)"
+        )
+        with self._reading() as connection:
+            sessions = [
+                session
+                for active in ([True, False] if idle else [True])
+                for name in self._stored_names(project)
+                for each in ([agent] if agent is not None else _agents(connection, name, active))
+                for session in self._select(connection, newest, active, name, each, limit or -1)
+            ]
+        return sorted(sessions, key=_order)[-limit if limit else 0 :]
 
     def session(self, session_id: str) -> LocalSession | None:
-        with self._database.reading() as connection:
-            return next(iter(_select(connection, load_aliases(self._home), session_id)), None)
+        with self._reading() as connection:
+            return next(iter(self._select(connection, "session_id = ?", session_id)), None)
 
     def projects(self) -> list[str]:
-        return sorted({each.snapshot.project_id for each in self.sessions()})
+        aliases = load_aliases(self._home)
+        with self._reading() as connection:
+            names = _distinct(connection, "project", "active = 1")
+        return sorted({resolve_alias(name, aliases) for name in names})
+
+    def agents(self, project: str) -> list[str]:
+        """The names of the agents that have worked in a project."""
+        with self._reading() as connection:
+            return sorted(
+                {each for name in self._stored_names(project) for each in _agents(connection, name)}
+            )
 
     def project_for(self, cwd: str | Path) -> str:
         """The project that a session in `cwd` would belong to."""
         folder = os.fsencode(cwd).decode(errors="replace")
-        with self._database.reading() as connection:
+        with self._reading() as connection:
             name = project_name(os.fspath(cwd), remembered_name(connection, folder))
         return resolve_alias(name, load_aliases(self._home))
 
-    def _all(self) -> list[LocalSession]:
+    @contextmanager
+    def _reading(self) -> Iterator[sqlite3.Connection]:
         with self._database.reading() as connection:
-            sessions = _select(connection, load_aliases(self._home))
-        return sorted(sessions, key=lambda each: (each.snapshot.start, each.snapshot.session_id))
+            if not lacks_columns(connection):
+                yield connection
+                return
+        with self._database.writing() as connection:
+            fill_columns(connection)
+            yield connection
+
+    def _read(self, transcripts: list[Transcript], progress: Progress | None = None) -> list[str]:
+        warnings, phrases = [], Phrases.load(self._home)
+        done, total = 0, sum(transcript.size for transcript in transcripts)
+        if progress and transcripts:
+            progress(done, total)
+        for group in _groups(transcripts):
+            with self._database.writing() as connection:
+                update = Update(connection, phrases)
+                for transcript in group:
+                    try:
+                        warnings += update.read(transcript)
+                    except TranscriptError as error:
+                        warnings.append(str(error))
+                    done += transcript.size
+                    if progress:
+                        progress(done, total)
+        return warnings
+
+    def _note_read(self, places: Collection[Path], at: float) -> None:
+        if places:
+            with self._database.writing() as connection:
+                rows = [(os.fsencode(place), at, _READERS) for place in places]
+                connection.executemany("REPLACE INTO places VALUES (?, ?, ?)", rows)
+
+    def _stored_names(self, project: str) -> list[str]:
+        """The names that its sessions may be stored under, since aliases apply only when they are listed."""
+        aliases = load_aliases(self._home)
+        return [name for name in {project, *aliases} if resolve_alias(name, aliases) == project]
+
+    def _select(self, connection: sqlite3.Connection, condition: str, *values: object) -> list[LocalSession]:
+        sessions, aliases = [], load_aliases(self._home)
+        query = f"SELECT source, project, summary FROM sessions WHERE {condition}"
+        for source, project, stored in connection.execute(query, values):
+            summary = SUMMARIES.decode(stored)
+            snapshot = replace(summary.snapshot, project_id=resolve_alias(project, aliases))
+            warnings = tuple(map(os.fsdecode, summary.warnings))
+            sessions.append(
+                LocalSession(snapshot, Path(os.fsdecode(source)), summary.cwd, warnings, summary.unfinished)
+            )
+        return sorted(sessions, key=_order)
 
 
-def _select(
-    connection: sqlite3.Connection, aliases: dict[str, str], session_id: str | None = None
-) -> list[LocalSession]:
-    query = "SELECT source, project, summary FROM sessions"
-    rows = (
-        connection.execute(f"{query} WHERE session_id = ?", [session_id])
-        if session_id
-        else connection.execute(query)
-    )
-    sessions = []
-    for source, project, stored in rows:
-        summary = msgspec.msgpack.decode(stored, type=Summary)
-        snapshot = replace(summary.snapshot, project_id=resolve_alias(project, aliases))
-        warnings = tuple(map(os.fsdecode, summary.warnings))
-        sessions.append(
-            LocalSession(snapshot, Path(os.fsdecode(source)), summary.cwd, warnings, summary.unfinished)
-        )
-    return sessions
+def _order(session: LocalSession) -> tuple[float, str]:
+    return session.snapshot.start, session.snapshot.session_id
+
+
+def _agents(connection: sqlite3.Connection, project: str, active: bool = True) -> list[str]:
+    return _distinct(connection, "agent", "active = ? AND project = ?", active, project)
+
+
+def _distinct(connection: sqlite3.Connection, column: str, condition: str, *values: object) -> list[str]:
+    """SELECT DISTINCT would walk the whole index. This steps from each value to the next."""
+    query = f"SELECT min({column}) FROM sessions WHERE {condition} AND {column} > ?"
+    found = [""]
+    while (following := connection.execute(query, (*values, found[-1])).fetchone()[0]) is not None:
+        found.append(following)
+    return found[1:]
+
+
+def _outdated_sources(connection: sqlite3.Connection) -> set[Path]:
+    current = {(agent.name, agent.revision) for agent in AGENTS}
+    rows = connection.execute("SELECT source, reader, revision FROM sessions")
+    return {Path(os.fsdecode(source)) for source, *reader in rows if tuple(reader) not in current}
 
 
 def _groups(transcripts: list[Transcript]) -> Iterator[list[Transcript]]:

@@ -6,18 +6,6 @@ import msgspec
 
 from ..measure.snapshot import BehavioralSnapshot
 
-MIGRATIONS = (
-    (
-        # `named`: the project was given by the user, not worked out from the folder.
-        """CREATE TABLE sessions (
-            number INTEGER PRIMARY KEY, session_id TEXT NOT NULL UNIQUE, rank TEXT NOT NULL,
-            source BLOB NOT NULL, project TEXT NOT NULL, named INTEGER NOT NULL DEFAULT 0, summary BLOB)""",
-        "CREATE TABLE readings (session INTEGER PRIMARY KEY, reading BLOB NOT NULL)",
-        "CREATE TABLE claims (id TEXT PRIMARY KEY, session INTEGER NOT NULL, stamp INTEGER) WITHOUT ROWID",
-        "CREATE TABLE folders (cwd TEXT PRIMARY KEY, project TEXT NOT NULL) WITHOUT ROWID",
-    ),
-)
-
 
 class Summary(msgspec.Struct):
     """What a listing needs of a session, kept apart from the larger state that resumes it."""
@@ -28,6 +16,61 @@ class Summary(msgspec.Struct):
     unfinished: bool
 
 
+SUMMARIES = msgspec.msgpack.Decoder(Summary)
+_WITHOUT_COLUMNS = "SELECT number, summary FROM sessions WHERE active IS NULL"
+
+
+def is_active(snapshot: BehavioralSnapshot) -> bool:
+    """Whether there is anything to measure. Many transcripts hold only a chat, or nothing."""
+    return bool(snapshot.total_tool_calls or snapshot.total_interrupts or snapshot.stop_phrases)
+
+
+def store_summary(connection: sqlite3.Connection, number: int, summary: Summary) -> None:
+    """Store it together with the columns that sessions are looked up by."""
+    snapshot = summary.snapshot
+    keys = (is_active(snapshot), snapshot.agent.get("name", ""), snapshot.start)
+    connection.execute(
+        "UPDATE sessions SET summary = ?, active = ?, agent = ?, started = ? WHERE number = ?",
+        (msgspec.msgpack.encode(summary), *keys, number),
+    )
+
+
 def remembered_name(connection: sqlite3.Connection, cwd: str) -> str | None:
     row = connection.execute("SELECT project FROM folders WHERE cwd = ?", [cwd]).fetchone()
     return str(row[0]) if row else None
+
+
+def lacks_columns(connection: sqlite3.Connection) -> bool:
+    """0.1.0 stored only summaries, which a migration's SQL can't look into."""
+    return connection.execute(_WITHOUT_COLUMNS).fetchone() is not None
+
+
+def fill_columns(connection: sqlite3.Connection) -> None:
+    for number, stored in connection.execute(_WITHOUT_COLUMNS).fetchall():
+        store_summary(connection, number, SUMMARIES.decode(stored))
+
+
+MIGRATIONS = (
+    (
+        # `named`: the project was given by the user, not worked out from the folder.
+        """CREATE TABLE sessions (
+            number INTEGER PRIMARY KEY, session_id TEXT NOT NULL UNIQUE, rank TEXT NOT NULL,
+            source BLOB NOT NULL, project TEXT NOT NULL, named INTEGER NOT NULL DEFAULT 0, summary BLOB)""",
+        "CREATE TABLE readings (session INTEGER PRIMARY KEY, reading BLOB NOT NULL)",
+        "CREATE TABLE claims (id TEXT PRIMARY KEY, session INTEGER NOT NULL, stamp INTEGER) WITHOUT ROWID",
+        "CREATE TABLE folders (cwd TEXT PRIMARY KEY, project TEXT NOT NULL) WITHOUT ROWID",
+    ),
+    (
+        "ALTER TABLE sessions ADD COLUMN active INTEGER",
+        "ALTER TABLE sessions ADD COLUMN agent TEXT",
+        "ALTER TABLE sessions ADD COLUMN started REAL",
+        # The reader that counted the session, and its revision then. One reader may serve many agents.
+        "ALTER TABLE sessions ADD COLUMN reader TEXT",
+        "ALTER TABLE sessions ADD COLUMN revision INTEGER",
+        "ALTER TABLE sessions ADD COLUMN recounts INTEGER NOT NULL DEFAULT 0",
+        "CREATE INDEX sessions_by_start ON sessions (active, project, agent, started, session_id)",
+        "DELETE FROM readings",  # no later revision resumes these
+        # When each of the agents' places was last read in full, and by which revisions of the readers.
+        "CREATE TABLE places (path BLOB PRIMARY KEY, read_at REAL NOT NULL, readers TEXT NOT NULL)",
+    ),
+)

@@ -3,23 +3,41 @@
 import json
 import math
 import os
+import secrets
 import sqlite3
 from contextlib import suppress
-from functools import partial
+from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any
 
 import msgspec
 
-from ..agents.claude_code.discovery import Transcript, identify, unreadable
-from ..agents.claude_code.reading import Reading
+from ..agents.discovery import identify, stamp
+from ..agents.lines import RewrittenError
+from ..agents.protocol import Agent, Transcript
+from ..agents.reading import Reading, begin_reading
 from ..errors import InputError, TranscriptError
-from ..measure.metrics import SessionMetrics
 from ..measure.phrases import Phrases
 from .projects import UNKNOWN_PROJECT, declared_name, name_in_path, project_name
-from .schema import Summary, remembered_name
+from .schema import Summary, remembered_name, store_summary
 
 _CACHE_KIB = 32 << 10  # ids are random, so new ones land all over their table
+_BATCH_BITS = 40
+
+
+@dataclass(slots=True)
+class _Row:
+    """A session's row in the table."""
+
+    number: int
+    rank: str
+    project: str
+    named: bool
+    source: bytes
+    reader: str | None
+    revision: int | None
+    recounts: int
 
 
 class Update:
@@ -39,33 +57,31 @@ class Update:
         return warnings
 
     def _read(self, transcript: Transcript, project: str | None = None, afresh: bool = False) -> list[str]:
-        try:
-            file = transcript.path.open("rb")
-        except OSError as error:
-            raise TranscriptError(unreadable(transcript.path, error)) from None
-        with file:
-            number, rank, name, named, source = self._enrol(transcript)
-            reading = self._resume(number, transcript, file, afresh)
-            claim = partial(self._claim, number, json.loads(rank))
-            for _ in reading.advance(transcript, file, claim, self._phrases):
-                pass
+        row, agent = self._enrol(transcript), transcript.agent
+        reading = self._advance(row, transcript, None if afresh else self._stored_reading(row, transcript))
+        if (cursor := reading.cursors.of(transcript.path)).error and not cursor.offset:
+            self._execute("DELETE FROM sessions WHERE number = ? AND summary IS NULL", [row.number])
+            raise TranscriptError(f"can't read {transcript.path}: {cursor.error}")
         warnings, cwd = reading.warnings(transcript), reading.translation.root
         summary = Summary(
             reading.snapshot(), cwd, [*map(os.fsencode, warnings)], reading.is_unfinished(transcript)
         )
-        if project or not named:
-            name = project or self._name(cwd, name, warnings)
+        store_summary(self._connection, row.number, summary)
+        if project or not row.named:
+            row.project = project or self._name(cwd, row.project, warnings)
         # A second file of a session, in another folder, may hold nothing but its title.
-        if transcript.rank[0] < math.inf or not os.path.exists(source):
-            source = os.fsencode(transcript.path)
+        if transcript.rank[0] < math.inf or not os.path.exists(row.source):
+            row.source = os.fsencode(transcript.path)
+        named = row.named or bool(project)
         self._execute(
-            "UPDATE sessions SET source = ?, project = ?, named = ?, summary = ? WHERE number = ?",
-            (source, name, bool(named or project), msgspec.msgpack.encode(summary), number),
+            "UPDATE sessions SET source = ?, project = ?, named = ?, reader = ?, revision = ?, recounts = ?"
+            " WHERE number = ?",
+            (row.source, row.project, named, agent.name, agent.revision, row.recounts, row.number),
         )
-        self._execute("REPLACE INTO readings VALUES (?, ?)", (number, msgspec.msgpack.encode(reading)))
+        self._execute("REPLACE INTO readings VALUES (?, ?)", (row.number, msgspec.msgpack.encode(reading)))
         return warnings
 
-    def _enrol(self, transcript: Transcript) -> tuple[int, str, str, bool, bytes]:
+    def _enrol(self, transcript: Transcript) -> _Row:
         # The first rank with a time is kept, so that an original which outlives its fork stays the earlier.
         self._execute(
             "INSERT INTO sessions (session_id, rank, source, project) VALUES (?, ?, ?, ?)"
@@ -77,42 +93,67 @@ class Update:
                 UNKNOWN_PROJECT,
             ),
         )
-        query = "SELECT number, rank, project, named, source FROM sessions WHERE session_id = ?"
-        number, rank, project, named, source = self._execute(query, [transcript.session_id]).fetchone()
-        return number, rank, project, named, source
+        query = (
+            "SELECT number, rank, project, named, source, reader, revision, recounts"
+            " FROM sessions WHERE session_id = ?"
+        )
+        return _Row(*self._execute(query, [transcript.session_id]).fetchone())
 
-    def _resume(self, number: int, transcript: Transcript, file: BinaryIO, afresh: bool) -> Reading:
-        if row := self._execute("SELECT reading FROM readings WHERE session = ?", [number]).fetchone():
-            reading = msgspec.msgpack.decode(row[0], type=Reading)
-            if not afresh and not reading.was_rewritten(transcript, file):
-                return reading
-            self._execute("DELETE FROM claims WHERE session = ?", [number])
-        return Reading(SessionMetrics(transcript.session_id, UNKNOWN_PROJECT))
+    def _stored_reading(self, row: _Row, transcript: Transcript) -> Reading[Any] | None:
+        """None if the session is new, if another revision counted it, or if what was stored is damaged."""
+        agent = transcript.agent
+        if (row.reader, row.revision) == (agent.name, agent.revision):
+            for (stored,) in self._execute("SELECT reading FROM readings WHERE session = ?", [row.number]):
+                with suppress(msgspec.DecodeError, TypeError):
+                    return _decoder(agent).decode(stored)
+        return None
 
-    def _claim(self, number: int, rank: list[object], ids: set[str]) -> set[str]:
-        # Nearly always every id is new, and one statement shows it. If not, the stamp tells which were.
-        stamp = int.from_bytes(os.urandom(5))
-        insert = "INSERT OR IGNORE INTO claims SELECT value, ?, ? FROM json_each(?)"
-        if not ids or self._execute(insert, (number, stamp, _as_json(ids))).rowcount == len(ids):
+    def _advance(self, row: _Row, transcript: Transcript, reading: Reading[Any] | None) -> Reading[Any]:
+        if reading is None:
+            reading = begin_reading(transcript, UNKNOWN_PROJECT)
+            row.recounts += 1
+        try:
+            for _ in reading.advance(transcript, partial(self._claim, row), self._phrases):
+                pass
+        except RewrittenError:
+            return self._advance(row, transcript, None)
+        return reading
+
+    def _claim(self, row: _Row, ids: set[str]) -> set[str]:
+        """Those of `ids` that this session is the first to count.
+
+        A claim's stamp holds the session's number of recounts, so that a recount can take its own claims
+        again. Its lower bits are random, and tell this batch's claims from those that were there before.
+        """
+        this_count = row.recounts << _BATCH_BITS
+        batch = this_count | secrets.randbits(_BATCH_BITS)
+        insert = (
+            "INSERT INTO claims SELECT value, ?, ? FROM json_each(?) WHERE true ON CONFLICT (id)"
+            " DO UPDATE SET stamp = excluded.stamp WHERE session = excluded.session AND stamp < ?"
+        )
+        # Nearly always every id is new, and this one statement shows it.
+        if not ids or self._execute(insert, (row.number, batch, as_json(ids), this_count)).rowcount == len(
+            ids
+        ):
             return ids
         held = self._execute(
             "SELECT id, number, rank, source FROM claims JOIN sessions ON number = session"
             " WHERE id IN (SELECT value FROM json_each(?)) AND stamp != ?",
-            (_as_json(ids), stamp),
+            (as_json(ids), batch),
         ).fetchall()
         # What a deleted session counted stays its own, since it can't be counted again without it.
         later = {
             owner: Path(os.fsdecode(source))
-            for owner, owners_rank, source in {row[1:] for row in held}
-            if rank < json.loads(owners_rank) and os.path.exists(source)
+            for owner, owners_rank, source in {each[1:] for each in held}
+            if json.loads(row.rank) < json.loads(owners_rank) and stamp(Path(os.fsdecode(source)))
         }
         self._overtaken |= later
-        taken = {row[0] for row in held if row[1] in later}
+        taken = {each[0] for each in held if each[1] in later}
         self._execute(
-            "UPDATE claims SET session = ? WHERE id IN (SELECT value FROM json_each(?))",
-            (number, _as_json(taken)),
+            "UPDATE claims SET session = ?, stamp = ? WHERE id IN (SELECT value FROM json_each(?))",
+            (row.number, batch, as_json(taken)),
         )
-        return ids - {row[0] for row in held} | taken
+        return ids - {each[0] for each in held} | taken
 
     def _name(self, cwd: str, current: str, warnings: list[str]) -> str:
         """A session keeps its name, unless its repository has declared one since."""
@@ -127,5 +168,10 @@ class Update:
         return name or current
 
 
-def _as_json(ids: set[str]) -> str:
+def as_json(ids: set[str]) -> str:
     return msgspec.json.encode(ids).decode()
+
+
+@cache
+def _decoder(agent: Agent[Any]) -> msgspec.msgpack.Decoder[Reading[Any]]:
+    return msgspec.msgpack.Decoder(Reading[agent.translation])  # type: ignore[name-defined]

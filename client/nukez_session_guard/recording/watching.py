@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from ..agents.claude_code.discovery import changed_since
+from ..agents.discovery import changed_since
 from ..baseline.survey import Judged, judge, name_sessions
 from ..errors import NukezError, TranscriptError
 from ..history import History, LocalSession

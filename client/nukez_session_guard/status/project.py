@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from ..agents.claude_code.discovery import changed_since, projects_folder
 from ..baseline import Baseline, load_baseline
 from ..baseline.describing import describe
 from ..baseline.refreshing import has_service
@@ -120,19 +119,13 @@ def _baseline(settings: Settings, project: str, local: list[LocalSession]) -> Ba
 
 
 def _local_sessions(settings: Settings, project: str) -> list[LocalSession]:
-    """The project's sessions, idle ones too, with whatever Claude Code has added in their folders since.
+    """The project's sessions, idle ones too, with whatever the agents have written since the last read.
 
     So a verdict is never that of the last scan, even with no hooks.
     """
     history = History(settings.home)
-    known = history.sessions(project, idle=True)
-    claude = projects_folder().absolute()
-    folders = {each.source.parent for each in known if each.source.is_relative_to(claude)}
-    newest = max((each.snapshot.timestamp for each in known), default=0.0)
-    if changed := [path for path in changed_since(folders, newest) if path.exists()]:
-        history.update_all(changed)
-        return history.sessions(project, idle=True)
-    return known
+    history.refresh()
+    return history.sessions(project, idle=True)
 
 
 def _unreadable(sessions: list[LocalSession]) -> Iterator[str]:

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from nukez_session_guard.agents.claude_code import lines
+from nukez_session_guard.agents import lines
 from nukez_session_guard.history import History
 from support.transcripts import MARCH, REJECTED, UNREAD, Transcript
 

@@ -102,8 +102,8 @@ def test_whatever_cannot_be_counted_is_named(tmp_path):
     (tmp_path / "vacant").mkdir()
     problems = {
         tmp_path / "vacant": "holds no transcripts",
-        log.save(tmp_path, "notes.txt", b"Buy milk\n"): "is not a Claude Code transcript",
-        log.save(tmp_path, "other.jsonl", b'{"type": "event", "n": 1}\n'): "is not a Claude Code transcript",
+        log.save(tmp_path, "notes.txt", b"Buy milk\n"): "is not a transcript of an agent",
+        log.save(tmp_path, "other.jsonl", b'{"type": "event", "n": 1}\n'): "is not a transcript of an agent",
         log.save(tmp_path, "blank.jsonl", b"\r\n"): "is empty",
         log.save(tmp_path, "wide.jsonl", b"".join(log.lines()).decode().encode("utf-16")): "is UTF-16",
         Transcript().work(1, 0).save(tmp_path, "agent-1.jsonl"): "is a subagent's transcript",

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from nukez_session_guard.agents.claude_code.replay import replay
+from nukez_session_guard.agents.replay import replay
 from nukez_session_guard.errors import TranscriptError
 from nukez_session_guard.history import History
 from nukez_session_guard.history.projects import save_alias

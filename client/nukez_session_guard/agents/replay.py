@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
-from ...measure.events import Event
-from ...measure.metrics import SessionMetrics
-from ...measure.phrases import Phrases
-from ...measure.snapshot import BehavioralSnapshot
+from ..measure.events import Event
+from ..measure.phrases import Phrases
+from ..measure.snapshot import BehavioralSnapshot
 from .discovery import find_transcripts
-from .reading import Reading
+from .reading import begin_reading
 
 
 def replay(folder: Path) -> list[tuple[BehavioralSnapshot, list[Event]]]:
@@ -21,9 +20,8 @@ def replay(folder: Path) -> list[tuple[BehavioralSnapshot, list[Event]]]:
 
     sessions, phrases = [], Phrases()
     for transcript in find_transcripts([folder])[0]:
-        reading = Reading(SessionMetrics(transcript.session_id, folder.name))
-        with transcript.path.open("rb") as file:
-            events = [event for batch in reading.advance(transcript, file, claim, phrases) for event in batch]
+        reading = begin_reading(transcript, folder.name)
+        events = [event for batch in reading.advance(transcript, claim, phrases) for event in batch]
         if (snapshot := reading.snapshot()).total_tool_calls:
             sessions.append((snapshot, [*events, *reading.translation.provisional()]))
     return sorted(sessions, key=lambda session: session[0].start)

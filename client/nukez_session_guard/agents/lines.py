@@ -6,20 +6,22 @@ import re
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import BinaryIO
 
-import msgspec
-
-from .entries import DECODER, Entry, conform
+from .decoding import UNREADABLE, Entry, Format
+from .files import open_regular
 
 _BATCH_BYTES = 1 << 18
 _LONGEST_LINE = 40 << 20
 _MARK_BYTES = 256
 _LINES_NAMED = 5
 _OPENING_LINES = 1000
-_UNREADABLE = (msgspec.MsgspecError, UnicodeDecodeError, RecursionError)
 _PADDING = re.compile("[\ufeff\0\\s]*")  # a crash can leave a run of NUL
-_ENTRY_START = '{"parentUuid"'
+
+
+class RewrittenError(Exception):
+    """What was read before has changed, so the session must be read again from its start."""
 
 
 @dataclass(slots=True)
@@ -33,36 +35,61 @@ class Cursor:
     damaged: int = 0
     damaged_lines: list[int] = field(default_factory=list)  # only the first few
 
-    def fits(self, file: BinaryIO) -> bool:
-        return _mark(file, self.offset) == self.mark
+
+@dataclass(slots=True)
+class Cursors:
+    """How far each of a session's files has been read. Plain data, so that it can be stored."""
+
+    by_path: dict[bytes, Cursor] = field(default_factory=dict)
+
+    def of(self, path: Path) -> Cursor:
+        return self.by_path.setdefault(os.fsencode(path), Cursor())
+
+    def follow(self, path: Path, form: Format[Entry]) -> Iterator[list[Entry]]:
+        """The entries that were added to a file. A half-written last line is left for next time."""
+        cursor = self.of(path)
+        cursor.error = None
+        try:
+            with open_regular(path) as file:
+                if _mark(file, cursor.offset) != cursor.mark:
+                    raise RewrittenError
+                yield from _read_batches(file, cursor, form)
+        except OSError as error:
+            cursor.error = error.strerror
+
+    def warnings(self, path: Path) -> Iterator[str]:
+        """What could not be read of a file."""
+        cursor = self.of(path)
+        lines = ", ".join(map(str, cursor.damaged_lines))
+        if more := cursor.damaged - len(cursor.damaged_lines):
+            lines += f" and {more} more"
+        if cursor.damaged == 1:
+            yield f"{path}: line {lines} is damaged, and was skipped"
+        elif cursor.damaged:
+            yield f"{path}: lines {lines} are damaged, and were skipped"
+        if cursor.error:
+            yield f"can't read {path}: {cursor.error}"
 
 
-def read_batches(file: BinaryIO, cursor: Cursor) -> Iterator[list[Entry]]:
-    """Yield the entries after `cursor`, and advance it. A half-written last line is left for next time."""
+def opening_entries(file: BinaryIO, form: Format[Entry]) -> Iterator[Entry]:
+    """The entries near the start of a file, one line at a time."""
+    for _ in range(_OPENING_LINES):
+        if not (line := file.readline(_LONGEST_LINE)):
+            return
+        yield from _decode(line, form)[0]
+
+
+def _read_batches(file: BinaryIO, cursor: Cursor, form: Format[Entry]) -> Iterator[list[Entry]]:
     file.seek(cursor.offset)
     cursor.unfinished = False
     while not cursor.unfinished and (data := _whole_lines(file)):
         try:
-            entries = DECODER.decode_lines(data)
+            entries = form.decoder.decode_lines(data)
             cursor.offset += len(data)
-        except _UNREADABLE:
-            entries = _line_by_line(bytes(data), file, cursor)
+        except UNREADABLE:
+            entries = _line_by_line(bytes(data), file, cursor, form)
         yield entries
     cursor.mark = _mark(file, cursor.offset)
-
-
-def opening_entry(file: BinaryIO) -> Entry | None:
-    """The first entry with a time, else one without. None means that this is no transcript."""
-    undated = None
-    for _ in range(_OPENING_LINES):
-        if not (line := file.readline(_LONGEST_LINE)):
-            break
-        for entry in _decode(line)[0]:
-            if entry.is_claude_code:
-                if entry.timestamp:
-                    return entry
-                undated = entry
-    return undated
 
 
 def _whole_lines(file: BinaryIO) -> bytes | memoryview:
@@ -74,11 +101,11 @@ def _whole_lines(file: BinaryIO) -> bytes | memoryview:
     return data + file.readline(_LONGEST_LINE)
 
 
-def _line_by_line(data: bytes, file: BinaryIO, cursor: Cursor) -> list[Entry]:
+def _line_by_line(data: bytes, file: BinaryIO, cursor: Cursor, form: Format[Entry]) -> list[Entry]:
     entries: list[Entry] = []
     for line in data.splitlines(keepends=True):
         too_long = len(line) >= _LONGEST_LINE
-        found, whole = ([], False) if too_long else _decode(line)
+        found, whole = ([], False) if too_long else _decode(line, form)
         length, ended = len(line), line.endswith((b"\n", b"\r"))
         while too_long and not ended and (rest := file.readline(_BATCH_BYTES)):
             length, ended = length + len(rest), rest.endswith(b"\n")
@@ -95,11 +122,11 @@ def _line_by_line(data: bytes, file: BinaryIO, cursor: Cursor) -> list[Entry]:
     return entries
 
 
-def _decode(line: bytes) -> tuple[list[Entry], bool]:
+def _decode(line: bytes, form: Format[Entry]) -> tuple[list[Entry], bool]:
     """The entries that can be saved from a line, and whether that is all of it."""
     try:
-        return DECODER.decode_lines(line), True
-    except _UNREADABLE:
+        return form.decoder.decode_lines(line), True
+    except UNREADABLE:
         text = line.decode(errors="replace")
     entries, whole, position = [], True, 0
     while 0 <= position < len(text):
@@ -108,10 +135,10 @@ def _decode(line: bytes) -> tuple[list[Entry], bool]:
             continue
         try:
             value, position = json.JSONDecoder(strict=False).raw_decode(text, position)
-            entries.append(conform(value))
-        except (ValueError, *_UNREADABLE):
+            entries.append(form.conform(value))
+        except UNREADABLE:
             # A writer that died leaves half an entry, and the next one is appended to it.
-            whole, position = False, text.find(_ENTRY_START, position + 1)
+            whole, position = False, text.find(form.start, position + 1) if form.start else -1
     return entries, whole
 
 

@@ -1,0 +1,94 @@
+"""Claude Code as an `Agent`."""
+
+import math
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from ...errors import TranscriptError
+from ...measure.events import Event
+from ...measure.snapshot import OPTIONAL_COUNTS
+from ..files import file_stamp, open_regular, printable_id
+from ..lines import Cursors
+from ..protocol import Claim, Transcript
+from ..reading import UNDATED, UNKNOWN_FORMAT
+from . import discovery
+from .discovery import ENTRIES
+from .translation import Translation, ids_in, subagent_calls, subagent_ids_in, translate
+
+_UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+_SESSION_ID = re.compile(rf'"sessionId": ?"({_UUID})"')
+_TIMESTAMP = re.compile(r'"timestamp": ?"([^"]+)"')
+_TAIL_BYTES = 1 << 15
+# Journals beside the subagents' transcripts, notes on each subagent, saved tool output, and Cowork's audit.
+_NO_TRANSCRIPT = re.compile(
+    rf"/{_UUID}/(?:subagents/(?:.*/)?(?!agent-[^/]*\.jsonl)[^/]*$|tool-results/)|/local_[^/]*/audit\.jsonl$"
+)
+
+
+class ClaudeCode:
+    name = "claude-code"
+    title = "Claude Code"
+    revision = 2
+    reports = OPTIONAL_COUNTS
+    translation = Translation
+
+    def places(self) -> list[Path]:
+        return [*(folder / "projects" for folder in discovery.config_folders()), *discovery.cowork_folders()]
+
+    def ignores(self, file: str) -> bool:
+        return _NO_TRANSCRIPT.search(file) is not None
+
+    def recognises(self, file: Path, opening: bytes) -> bool:
+        if discovery.is_subagent(file):
+            return True
+        # Looking for an entry in every line of a JSON document or a database would only take time.
+        if file.suffix in (".json", ".db") and not opening.startswith(b'{"'):
+            return False
+        with open_regular(file) as opened:
+            return discovery.opening_entry(opened) is not None
+
+    def sources(self, file: Path, since: float) -> dict[Path, int]:
+        return {discovery.parent_of(file) if discovery.is_subagent(file) else file: file_stamp(file)}
+
+    def identify(self, source: Path) -> Transcript:
+        size = source.stat().st_size
+        with open_regular(source) as file:
+            first = discovery.opening_entry(file)
+            file.seek(max(0, size - _TAIL_BYTES))
+            tail = file.read(_TAIL_BYTES).decode(errors="replace")
+        if first is None:
+            raise TranscriptError(f"{source} is not a Claude Code transcript")
+        session_id = _session_id(source.stem, tail, first.session_id)
+        start = first.timestamp.timestamp() if first.timestamp else math.inf
+        # A fork keeps the times of what it copied, so it starts together with its original, but ends later.
+        copied = bool(first.forked_from) or first.session_id not in ("", session_id)
+        rank = (start, copied, max(_TIMESTAMP.findall(tail), default=""), session_id)
+        return Transcript(self, source, session_id, rank, size, discovery.subagents_of(source, session_id))
+
+    def read(
+        self, transcript: Transcript, state: Translation, cursors: Cursors, claim: Claim
+    ) -> Iterator[list[Event]]:
+        for entries in cursors.follow(transcript.path, ENTRIES):
+            yield translate(state, entries, claim(ids_in(entries)))
+            yield subagent_calls(claim(subagent_ids_in(entries)))
+        for path in transcript.subagents:
+            for entries in cursors.follow(path, ENTRIES):
+                yield subagent_calls(claim(subagent_ids_in(entries, own_file=True)))
+
+    def troubles(self, state: Translation) -> list[str]:
+        found = []
+        if state.shapeless or state.results > 2 * state.calls + 1:
+            found.append(UNKNOWN_FORMAT)
+        if state.calls and state.original and not state.span:
+            found.append(UNDATED)
+        return found
+
+
+def _session_id(stem: str, tail: str, first: str) -> str:
+    """Claude Code names the file after the session, but a recorder or a user may have renamed it."""
+    if not re.fullmatch(_UUID, stem):
+        for candidate in (*_SESSION_ID.findall(tail)[-1:], first):
+            if re.fullmatch(_UUID, candidate):
+                return candidate
+    return printable_id(stem)

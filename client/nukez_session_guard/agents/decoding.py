@@ -1,0 +1,48 @@
+"""Decode agents' JSON into the few fields that we use.
+
+No agent documents its format, and all of them change it. So a field of an unexpected type is dropped, and
+does not cost the call beside it.
+"""
+
+import json
+import re
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+Entry = TypeVar("Entry")
+
+UNREADABLE = (msgspec.MsgspecError, ValueError, RecursionError)
+
+_MOST_REPAIRS = 100
+_NO_ZONE = re.compile(r"[\d-]+T[\d:.]+")
+_STEP = re.compile(r"\.(\w+)|\[(\d+)\]")
+
+
+class Format(Generic[Entry]):
+    """One kind of JSON object. `start` is the text that each one begins with, if that is always the same."""
+
+    def __init__(self, entry: type[Entry], start: str = "") -> None:
+        self.decoder = msgspec.json.Decoder(entry)
+        self.start = start
+
+    def conform(self, value: object) -> Entry:
+        """Make an entry of JSON that the decoder refused, without its lone surrogates and odd fields."""
+        if isinstance(value, dict) and _NO_ZONE.fullmatch(str(value.get("timestamp"))):
+            value["timestamp"] += "Z"
+        for _ in range(_MOST_REPAIRS):
+            try:
+                return self.decoder.decode(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+            except msgspec.ValidationError as error:
+                _drop(value, str(error).partition(" - at `$")[2])
+        raise ValueError("too little of this entry is as expected")
+
+
+def _drop(value: Any, location: str) -> None:
+    """Remove what stands at a location such as `.message.content[0]`."""
+    steps = [name or int(index) for name, index in _STEP.findall(location)]
+    if not steps:
+        raise ValueError("an entry is a JSON object")
+    for step in steps[:-1]:
+        value = value[step]
+    del value[steps[-1]]

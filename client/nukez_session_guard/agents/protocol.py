@@ -1,0 +1,79 @@
+"""What the reader of one agent provides.
+
+A session is named by a path, its *source*. That is its transcript's file. In a store that holds many
+sessions, it is the store's path followed by the session's id, as in `opencode.db/ses_123`.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+from ..measure.events import Event
+from .lines import Cursors
+
+# When a session began, whether it is marked as a copy, when it ended, and its id.
+Rank = tuple[float, bool, str, str]
+
+# Given some ids, keep and return those that no session has counted yet.
+Claim = Callable[[set[str]], set[str]]
+
+
+@dataclass(slots=True)
+class Transcript:
+    """The record of one session."""
+
+    agent: "Agent[Any]"
+    path: Path  # its source
+    session_id: str
+    rank: Rank  # of two sessions that hold the same history, the lower one made it
+    size: int
+    subagents: list[Path] = field(default_factory=list)
+
+
+class Translation(Protocol):
+    """What a reader remembers between reads. It must be plain data, so that it can be stored."""
+
+    root: str  # the folder where the session began
+    agent: dict[str, str]  # the snapshot's `agent`: name, model, version and settings
+    span: list[float]  # the session's first and last times, or nothing
+
+    def provisional(self) -> Iterator[Event]:
+        """The events that are still held back, as they count if nothing more is written."""
+
+
+State = TypeVar("State", bound=Translation)
+
+
+class Agent(Protocol[State]):
+    name: str  # as in a snapshot
+    title: str  # as people write it
+    revision: int  # raised when the same transcript would count differently
+    reports: frozenset[str]  # the optional counts that it can see. The rest are unknown, not 0
+    translation: type[State]
+
+    def places(self) -> list[Path]:
+        """The folders and files where it would keep its sessions on this machine. They need not exist."""
+
+    def ignores(self, file: str) -> bool:
+        """Whether this path, with forward slashes, is that of a file of the agent's that is no transcript."""
+
+    def recognises(self, file: Path, opening: bytes) -> bool:
+        """Whether a file that begins with these bytes is in its format."""
+
+    def sources(self, file: Path, since: float) -> dict[Path, int]:
+        """The sessions that a file of its own records a part of, each with a number that changes with it.
+
+        A store of many sessions leaves out those that have not changed after the time `since`.
+        """
+
+    def identify(self, source: Path) -> Transcript:
+        """The session with this source. Raises TranscriptError or OSError."""
+
+    def read(
+        self, transcript: Transcript, state: State, cursors: Cursors, claim: Claim
+    ) -> Iterator[list[Event]]:
+        """The events since the last read, in batches. It opens the session's files through `cursors`."""
+
+    def troubles(self, state: State) -> list[str]:
+        """What in the session it could not make sense of."""

@@ -1,0 +1,63 @@
+"""Count one session from where the last read stopped."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Generic
+
+from ..measure.events import Event
+from ..measure.metrics import SessionMetrics
+from ..measure.phrases import Phrases
+from ..measure.snapshot import BehavioralSnapshot
+from .lines import Cursors
+from .protocol import Claim, State, Transcript, Translation
+
+UNKNOWN_FORMAT = "some entries are in a format that this release can't read: upgrade nukez-agent"
+UNDATED = "no entry has a time, so the session is dated 1970"
+
+_LONGEST_SETTING = 100
+
+
+@dataclass(slots=True)
+class Reading(Generic[State]):
+    """A session as far as it has been read. Plain data, so that it can be stored and resumed."""
+
+    metrics: SessionMetrics
+    translation: State
+    cursors: Cursors = field(default_factory=Cursors)
+
+    def advance(self, transcript: Transcript, claim: Claim, phrases: Phrases) -> Iterator[list[Event]]:
+        """Count what is new, and yield it batch by batch. After a RewrittenError, this reading is spoilt."""
+        for events in transcript.agent.read(transcript, self.translation, self.cursors, claim):
+            for event in events:
+                self.metrics.record(event, phrases)
+            yield events
+
+    def snapshot(self) -> BehavioralSnapshot:
+        metrics, translation = self.metrics.copy(), self.translation
+        for event in translation.provisional():
+            metrics.record(event)
+        metrics.first_time, metrics.last_time = translation.span or (None, None)
+        metrics.agent = {name: _public(text) for name, text in translation.agent.items()}
+        return metrics.snapshot()
+
+    def warnings(self, transcript: Transcript) -> list[str]:
+        """What could not be read, so that nothing is counted as zero in silence."""
+        files = (transcript.path, *transcript.subagents)
+        found = [warning for file in files for warning in self.cursors.warnings(file)]
+        return found + [f"{transcript.path}: {each}" for each in transcript.agent.troubles(self.translation)]
+
+    def is_unfinished(self, transcript: Transcript) -> bool:
+        return self.cursors.of(transcript.path).unfinished
+
+
+def begin_reading(transcript: Transcript, project: str) -> Reading[Translation]:
+    agent = transcript.agent
+    metrics = SessionMetrics(
+        transcript.session_id, project, reports=agent.reports, reader_revision=agent.revision
+    )
+    return Reading(metrics, agent.translation())
+
+
+def _public(setting: str) -> str:
+    """A model may be named by a file's path, or by a cloud resource's, which holds an account's number."""
+    return setting.replace("\\", "/").rstrip("/").rpartition("/")[2][:_LONGEST_SETTING]
