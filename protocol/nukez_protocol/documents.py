@@ -4,12 +4,15 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from .receipt import Anchor, Proof, Receipt, Size
+from .receipt import Anchor, Proof, Receipt, RecordReceipt, Size
 
 Cursor = Annotated[str, Meta(description="Pass as `cursor` for the next page. Null on the last.")]
+Reason = Annotated[
+    str, Meta(description="Why a submission was refused: `erased`, `removed`, `retired` or `blocked`.")
+]
 
 
-class Problem(Struct, frozen=True):
+class Problem(Struct, frozen=True, omit_defaults=True):
     """An RFC 9457 problem document."""
 
     type: str
@@ -17,11 +20,14 @@ class Problem(Struct, frozen=True):
     status: int
     code: Annotated[str, Meta(description="Stable: match on this.")]
     detail: Annotated[str, Meta(description="Names the field and the fix.")]
+    reason: Reason | None = None
+    newest: Annotated[str, Meta(description="With `stale_roster`: the team's newest entry.")] | None = None
 
 
-class Refusal(Struct, frozen=True):
+class Refusal(Struct, frozen=True, omit_defaults=True):
     code: str
     detail: str
+    reason: Reason | None = None
 
 
 class BatchResult(Struct, frozen=True, omit_defaults=True):
@@ -42,6 +48,11 @@ class BatchAnswer(Struct, frozen=True):
 
 class ReceiptPage(Struct, frozen=True):
     receipts: list[Receipt]
+    next_cursor: Cursor | None
+
+
+class RecordPage(Struct, frozen=True):
+    receipts: list[RecordReceipt]
     next_cursor: Cursor | None
 
 

@@ -7,6 +7,9 @@ ProtocolError
 ├── ContentHashMismatch
 ├── InvalidSignature
 ├── InvalidToken
+├── InvalidRecord
+├── NotAMember
+├── StaleRoster
 ├── InvalidCheckpoint
 └── InvalidProof
 """
@@ -40,6 +43,26 @@ class InvalidSignature(ProtocolError):
 
 class InvalidToken(ProtocolError):
     code = "invalid_token"
+
+
+class InvalidRecord(ProtocolError):
+    """A record that is malformed, or that breaks a rule of its kind."""
+
+    code = "invalid_record"
+
+
+class NotAMember(ProtocolError):
+    code = "not_a_member"
+
+
+class StaleRoster(ProtocolError):
+    """A record whose `previous` is not its team's newest record. `newest` is the hex entry of that one."""
+
+    code = "stale_roster"
+
+    def __init__(self, newest: str) -> None:
+        super().__init__("previous is not the team's newest record: read the roster again, and sign afresh")
+        self.newest = newest
 
 
 class InvalidCheckpoint(ProtocolError):

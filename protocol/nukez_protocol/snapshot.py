@@ -33,9 +33,10 @@ NUMBER_FIELDS = (
     "session_duration_seconds",
 )
 
+CANONICAL_JSON = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False)
+
 _NAME = re.compile(rf"[^\x00-\x1f\x7f-\x9f\ud800-\udfff]{{1,{MAX_NAME_LENGTH}}}")
 _LARGEST_NUMBER = sys.float_info.max
-_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False)
 _NOT_FINITE = "the snapshot holds NaN or an infinite number, which JSON can't carry: leave it out"
 
 
@@ -48,7 +49,7 @@ def signed_text(snapshot: Mapping[str, Any]) -> str:
     """Validate a snapshot and return the canonical text to hash and sign."""
     _check_fields(snapshot)
     try:
-        text = _CANONICAL.encode(snapshot if isinstance(snapshot, dict) else dict(snapshot))
+        text = CANONICAL_JSON.encode(snapshot if isinstance(snapshot, dict) else dict(snapshot))
     except ValueError:
         raise InvalidRequest(_NOT_FINITE) from None
     except TypeError as error:
@@ -59,23 +60,35 @@ def signed_text(snapshot: Mapping[str, Any]) -> str:
 
 def parse_signed_text(text: str) -> dict[str, Any]:
     """Validate a text that was signed as it stands, and return the snapshot in it."""
+    snapshot = parse_signed_object(text)
+    _check_fields(snapshot)
+    if not _finite(snapshot):
+        raise InvalidRequest(_NOT_FINITE)
+    return snapshot
+
+
+def parse_signed_object(text: str) -> dict[str, Any]:
+    """The JSON object in a signed text, within the limits that snapshots and records share."""
+    data = encode_signed_text(text)
+    if text.startswith("\ufeff"):
+        raise InvalidRequest("the signed text starts with a byte-order mark: sign it without one")
+    try:
+        members = parse_json(data, pairs_hook=_without_repeats)
+    except MalformedJson as error:
+        raise InvalidRequest(f"the signed text is {error}") from None
+    if not isinstance(members, dict):
+        raise InvalidRequest("the signed text must be a JSON object")
+    return members
+
+
+def encode_signed_text(text: str) -> bytes:
+    """The bytes that a signature covers. Raises if they are too many, or nested too deep."""
     try:
         data = text.encode()
     except UnicodeEncodeError:
         raise InvalidRequest("the signed text holds a lone surrogate: write it as an escape") from None
     _check_extent(data)
-    if text.startswith("\ufeff"):
-        raise InvalidRequest("the signed text starts with a byte-order mark: sign it without one")
-    try:
-        snapshot = parse_json(data, pairs_hook=_without_repeats)
-    except MalformedJson as error:
-        raise InvalidRequest(f"the signed text is {error}") from None
-    if not isinstance(snapshot, dict):
-        raise InvalidRequest("the signed text must be a JSON object")
-    _check_fields(snapshot)
-    if not _finite(snapshot):
-        raise InvalidRequest(_NOT_FINITE)
-    return snapshot
+    return data
 
 
 def _check_fields(snapshot: Mapping[str, Any]) -> None:
@@ -102,7 +115,7 @@ def _wrong(snapshot: Mapping[str, Any], field: str, rule: str) -> InvalidRequest
 
 def _check_extent(data: bytes) -> None:
     if deeper_than(MAX_NESTING, data):
-        raise InvalidRequest(f"the snapshot is nested more than {MAX_NESTING} deep: flatten it")
+        raise InvalidRequest(f"the signed text is nested more than {MAX_NESTING} deep: flatten it")
     if len(data) > MAX_SIGNED_TEXT_BYTES:
         raise TooLarge(
             f"the signed text is {len(data)} bytes, over the limit of {MAX_SIGNED_TEXT_BYTES}: "

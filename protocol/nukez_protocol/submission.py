@@ -29,13 +29,13 @@ class Oev(Struct, frozen=True, dict=True):
     @cached_property
     def entry(self) -> bytes:
         """The 32 bytes that the log holds."""
-        return sha256(b"nukez/entry/v1\n" + self._statement()).digest()
+        return sha256(b"nukez/entry/v1\n" + self.statement()).digest()
 
     @cached_property
     def receipt_id(self) -> str:
-        return "rcpt_" + sha256(b"nukez/receipt/v1\n" + self._statement()).hexdigest()[:40]
+        return "rcpt_" + sha256(b"nukez/receipt/v1\n" + self.statement()).hexdigest()[:40]
 
-    def _statement(self) -> bytes:
+    def statement(self) -> bytes:
         return f"{self.signer_identity}\n{self.content_hash}\n{self.signature}".encode()
 
 
@@ -89,17 +89,22 @@ def check_submission(body: object) -> Submission:
     else:
         raise InvalidRequest("behavioral_snapshot must be a JSON object, or the signed text as a string")
 
-    claimed = _read_oev(body.get("oev"))
+    claimed = read_oev(body.get("oev"))
     if len(body) + len(body["oev"]) > 5 and _deeper_than(MAX_NESTING + 1, body):  # in members we ignore
         raise InvalidRequest(f"the submission is nested more than {MAX_NESTING} deep: flatten it")
+    return Submission(text, snapshot, check_oev(text, claimed))
+
+
+def check_oev(text: str, claimed: Oev) -> Oev:
+    """Raise unless the hash and the signature are those of `text`. Returns them in normal form."""
     digest = content_hash(text)
     if claimed.content_hash != digest:
         _check_other_spelling(claimed.content_hash, digest)
     identity, signature = check_signature(claimed.signer_identity, text.encode(), claimed.signature)
-    return Submission(text, snapshot, Oev(digest, identity, signature))
+    return Oev(digest, identity, signature)
 
 
-def _read_oev(oev: object) -> Oev:
+def read_oev(oev: object) -> Oev:
     if not isinstance(oev, dict):
         raise InvalidRequest("oev must be a JSON object with content_hash, signer_identity and signature")
     for field in Oev.__struct_fields__:

@@ -1,4 +1,4 @@
-"""Read tokens, which open a locker, and the revocations that end them."""
+"""Read tokens, which open a locker; team tokens, which open a team; and the revocations that end both."""
 
 import base64
 import ipaddress
@@ -12,11 +12,15 @@ from msgspec import Meta, Struct
 
 from .errors import InvalidRequest, InvalidToken, ProtocolError
 from .limits import MAX_CLOCK_SKEW_SECONDS, MAX_INTEGER, MAX_TOKEN_SECONDS
+from .records import TEAM_ID
 from .signatures import Signer, check_signature, normal_identity, normal_signature
 
 _TOKEN = re.compile(r"([A-Za-z0-9_-]{1,4096})\.(\S{1,200})")
-_SECONDS = r"(0|[1-9][0-9]{0,15})"
-_TEXT = re.compile(rf"nukez/read/v1\n([!-~]+)\n([!-~]+)\n{_SECONDS}\n{_SECONDS}\n")
+_SECONDS = r"0|[1-9][0-9]{0,15}"
+_AUDIENCE = r"(?P<audience>[!-~]+)\n"
+_GRANT = rf"(?P<signer>[!-~]+)\n(?P<issued_at>{_SECONDS})\n(?P<expires_at>{_SECONDS})\n"
+_READ_TEXT = re.compile(rf"nukez/read/v1\n{_AUDIENCE}{_GRANT}")
+_TEAM_TEXT = re.compile(rf"nukez/team-read/v1\n{_AUDIENCE}(?P<team_id>{TEAM_ID.pattern})\n{_GRANT}")
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
@@ -28,8 +32,17 @@ class ReadToken:
     expires_at: int
 
 
+@dataclass(frozen=True, slots=True)
+class TeamToken:
+    audience: str
+    team_id: str
+    signer_identity: str
+    issued_at: int
+    expires_at: int
+
+
 class Revocation(Struct, frozen=True):
-    """Ends the signer's read tokens that were issued before a time."""
+    """Ends the signer's tokens, of both kinds, that were issued before a time."""
 
     signer_identity: str
     before: Annotated[int, Meta(ge=0, le=MAX_INTEGER, description="Unix seconds.")]
@@ -60,40 +73,75 @@ def is_loopback(url: str) -> bool:
 
 
 def sign_read_token(signer: Signer, url: str, issued_at: int, expires_at: int) -> str:
-    identity = normal_identity(signer.identity)
-    text = f"nukez/read/v1\n{audience(url)}\n{identity}\n{issued_at}\n{expires_at}\n".encode()
-    encoded = base64.urlsafe_b64encode(text).decode().rstrip("=")
-    return f"{encoded}.{normal_signature(identity, signer.sign(text))}"
+    return _sign_token(signer, f"nukez/read/v1\n{audience(url)}", issued_at, expires_at)
+
+
+def sign_team_token(signer: Signer, url: str, team_id: str, issued_at: int, expires_at: int) -> str:
+    return _sign_token(signer, f"nukez/team-read/v1\n{audience(url)}\n{team_id}", issued_at, expires_at)
 
 
 def parse_read_token(token: str) -> ReadToken:
     """What a token grants, if its signer signed it. Says nothing of where or when it is good."""
-    parts = _TOKEN.fullmatch(token)
-    text = base64.urlsafe_b64decode(parts[1] + "===") if parts and len(parts[1]) % 4 != 1 else b""
-    fields = _TEXT.fullmatch(text.decode("latin-1"))
-    if not parts or not fields:
-        raise InvalidToken("this is not a read token: make one with `nukez share`, and copy it whole")
-    try:
-        identity, _ = check_signature(fields[2], text, parts[2])
-    except ProtocolError:
-        raise InvalidToken("the read token's signature does not match: copy the token whole") from None
-    return ReadToken(fields[1], identity, int(fields[3]), int(fields[4]))
+    advice = "make one with `nukez share`, and copy it whole"
+    fields, identity = _open_token(token, _READ_TEXT, "read token", advice)
+    return ReadToken(fields["audience"], identity, int(fields["issued_at"]), int(fields["expires_at"]))
+
+
+def parse_team_token(token: str) -> TeamToken:
+    """As `parse_read_token`. Neither takes a token of the other's kind."""
+    advice = "sign one for this team, since a read token opens only a locker"
+    fields, identity = _open_token(token, _TEAM_TEXT, "team token", advice)
+    times = int(fields["issued_at"]), int(fields["expires_at"])
+    return TeamToken(fields["audience"], fields["team_id"], identity, *times)
 
 
 def check_read_token(token: str, accepts: Callable[[str], bool], now: float) -> ReadToken:
     """Raise unless the token is good now, for an audience that `accepts` allows."""
     grant = parse_read_token(token)
+    _check_grant(grant, "read token", accepts, now)
+    return grant
+
+
+def check_team_token(token: str, team_id: str, accepts: Callable[[str], bool], now: float) -> TeamToken:
+    """As `check_read_token`, for this team. Says nothing of whether the signer is in it."""
+    grant = parse_team_token(token)
+    _check_grant(grant, "team token", accepts, now)
+    if grant.team_id != team_id:
+        raise InvalidToken(f"the team token is for {grant.team_id}: sign one for the team that you ask for")
+    return grant
+
+
+def _sign_token(signer: Signer, first_lines: str, issued_at: int, expires_at: int) -> str:
+    identity = normal_identity(signer.identity)
+    text = f"{first_lines}\n{identity}\n{issued_at}\n{expires_at}\n".encode()
+    encoded = base64.urlsafe_b64encode(text).decode().rstrip("=")
+    return f"{encoded}.{normal_signature(identity, signer.sign(text))}"
+
+
+def _open_token(token: str, form: re.Pattern[str], kind: str, advice: str) -> tuple[re.Match[str], str]:
+    """The fields of a token's text, and the identity that signed it."""
+    parts = _TOKEN.fullmatch(token)
+    text = base64.urlsafe_b64decode(parts[1] + "===") if parts and len(parts[1]) % 4 != 1 else b""
+    fields = form.fullmatch(text.decode("latin-1"))
+    if not parts or not fields:
+        raise InvalidToken(f"this is not a {kind}: {advice}")
+    try:
+        return fields, check_signature(fields["signer"], text, parts[2])[0]
+    except ProtocolError:
+        raise InvalidToken(f"the {kind}'s signature does not match: copy the token whole") from None
+
+
+def _check_grant(grant: ReadToken | TeamToken, kind: str, accepts: Callable[[str], bool], now: float) -> None:
     if not accepts(grant.audience):
         raise InvalidToken(
-            f"the read token is for {grant.audience[:200]}, which is not this service's NUKEZ_PUBLIC_URL"
+            f"the {kind} is for {grant.audience[:200]}, which is not this service's NUKEZ_PUBLIC_URL"
         )
     if not 0 <= grant.expires_at - grant.issued_at <= MAX_TOKEN_SECONDS:
-        raise InvalidToken("a read token's expires_at must be within 90 days after its issued_at")
+        raise InvalidToken(f"a {kind}'s expires_at must be within 90 days after its issued_at")
     if grant.issued_at > now + MAX_CLOCK_SKEW_SECONDS:
-        raise InvalidToken("the read token's issued_at is in the future: set the signer's clock")
+        raise InvalidToken(f"the {kind}'s issued_at is in the future: set the signer's clock")
     if grant.expires_at <= now:
-        raise InvalidToken("the read token has expired: sign a new one")
-    return grant
+        raise InvalidToken(f"the {kind} has expired: sign a new one")
 
 
 def sign_revocation(signer: Signer, url: str, before: int) -> Revocation:
