@@ -14,6 +14,7 @@ from .anchoring.hosting import reach_targets
 from .anchoring.targets import Target
 from .errors import ServiceError
 from .log.continuity import WAY_ON
+from .log.status import STALLED_SECONDS
 from .settings import Settings, load_settings
 from .storage.anchors import newest_anchor
 from .storage.database import Database, describe_database
@@ -22,8 +23,6 @@ from .storage.head import Head, find_head
 from .storage.migrate import require_current_schema
 
 LOW_DAYS = 7
-# An anchor is overdue this long after the interval has passed.
-OVERDUE_SECONDS = 300
 
 
 class Payer(msgspec.Struct):
@@ -123,6 +122,6 @@ async def _check_lag(database: Database, head: Head, target: Target, chain: str)
         return Check(name, "ok", "no entry is waiting for an anchor")
     lag = time.time() - waiting_since
     detail = f"{size:,} of {head.size:,} entries are anchored, and the next has waited {lag:,.0f} s"
-    if lag > target.interval + OVERDUE_SECONDS:
+    if lag > target.interval + STALLED_SECONDS:
         return Check(name, "failed", f"{detail}: start the service, or read its log")
     return Check(name, "ok", detail)

@@ -64,6 +64,13 @@ class Settings(BaseSettings):
     buffer_limit_mib: int = Field(default=64, ge=1)
     worker_timeout: Seconds = 10
 
+    @property
+    def anchor_intervals(self) -> dict[str, float]:
+        """The seconds between anchors on each chain that is set up, by its CAIP-2 namespace."""
+        embedded = not self.solana_rpc_url
+        intervals = {"solana": self.anchor_interval or (1.0 if embedded else 30.0)}
+        return intervals | ({"eip155": self.anchor_interval or 30.0} if self.monad_rpc_url else {})
+
 
 def load_settings() -> Settings:
     try:

@@ -72,7 +72,7 @@ def embedded_folder(settings: Settings) -> Path:
 
 def configured_targets(settings: Settings, embedded_url: str | None) -> list[Target]:
     """`embedded_url` stands in for Solana's node when the settings name none."""
-    interval = settings.anchor_interval or 30.0
+    intervals = settings.anchor_intervals
     targets = []
     solana_key = settings.solana_key_file or settings.data_dir / "solana-payer.json"
     generates = settings.solana_key_file is None
@@ -80,14 +80,13 @@ def configured_targets(settings: Settings, embedded_url: str | None) -> list[Tar
         url = _checked(node_url(settings.solana_rpc_url), "NUKEZ_SOLANA_RPC_URL")
         public = settings.solana_public_rpc_url
         public = public and _checked(public, "NUKEZ_SOLANA_PUBLIC_RPC_URL")
-        targets.append(Target(SOLANA, url, solana_key, generates, interval, public))
+        targets.append(Target(SOLANA, url, solana_key, generates, intervals[SOLANA], public))
     elif embedded_url:
-        quick = settings.anchor_interval or 1.0
-        targets.append(Target(SOLANA, embedded_url, solana_key, generates, quick, embedded_url))
+        targets.append(Target(SOLANA, embedded_url, solana_key, generates, intervals[SOLANA], embedded_url))
     if settings.monad_rpc_url:
         url = _checked(settings.monad_rpc_url, "NUKEZ_MONAD_RPC_URL")
         monad_key = settings.monad_key_file or settings.data_dir / "monad-payer.txt"
-        targets.append(Target(MONAD, url, monad_key, settings.monad_key_file is None, interval))
+        targets.append(Target(MONAD, url, monad_key, settings.monad_key_file is None, intervals[MONAD]))
     return targets
 
 

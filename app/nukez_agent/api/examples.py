@@ -88,6 +88,6 @@ def build_examples() -> dict[type, Any]:
             1, documents.LogInfo(head.origin, head.log_key), [], [chain], published_limits(100)
         ),
         Liveness("ok"),
-        Readiness("ok", tree.size, [AnchorStatus(_CHAIN, 2, 4.2, 0.98)]),
+        Readiness("ok", tree.size, [AnchorStatus(_CHAIN, 2, 4.2, 0.98, "on_time")], []),
     ]
     return {type(example): example for example in examples} | {Head: head}

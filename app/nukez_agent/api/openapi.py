@@ -1,5 +1,6 @@
 """The OpenAPI document, from the same types that the routes encode."""
 
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -11,6 +12,7 @@ from nukez_protocol.documents import Problem
 from ..storage.head import Head
 from .examples import build_examples
 from .problems import CODES, MEDIA_TYPE, problem
+from .snapshot_schema import SNAPSHOT_SCHEMA
 
 Responses = dict[int | str, dict[str, Any]]
 
@@ -19,8 +21,7 @@ _RETRY_AFTER = {"Retry-After": {"description": "Seconds to wait.", "schema": {"t
 _READ_TOKEN = {
     "type": "http",
     "scheme": "bearer",
-    "description": "`<base64url(text)>.<signature>`, where the locker's owner signed the text "
-    r"`nukez/read/v1\n<audience>\n<signer_identity>\n<issued_at>\n<expires_at>\n`. `nukez share` makes one.",
+    "description": "A text that the locker's owner signed: see Tokens, above. `nukez share` makes one.",
 }
 _EXAMPLES = build_examples()
 
@@ -58,11 +59,12 @@ def refuses(*codes: str) -> Responses:
 
 
 def build_document(app: FastAPI) -> dict[str, Any]:
-    document = get_openapi(
-        title=app.title, version=app.version, description=app.description, routes=app.routes
-    )
+    guide = Path(__file__).with_name("guide.md").read_text(encoding="utf-8")
+    description = f"{app.description}\n\n{guide}"
+    document = get_openapi(title=app.title, version=app.version, description=description, routes=app.routes)
     kinds = [Problem, *(kind for kind in _EXAMPLES if kind is not Head)]
     _, schemas = msgspec.json.schema_components(kinds, ref_template=_REFERENCE)
+    schemas["Snapshot"] = SNAPSHOT_SCHEMA
     document["components"] = {"schemas": schemas, "securitySchemes": {"readToken": _READ_TOKEN}}
     for path in document["paths"].values():
         for operation in path.values():

@@ -5,27 +5,14 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from nukez_protocol import limits
-from nukez_protocol.snapshot import COUNT_FIELDS, NAME_FIELDS, NUMBER_FIELDS
 from nukez_protocol.submission import Oev
 
 from ..log.status import AnchorStatus
 
-_NAME = {"type": "string", "minLength": 1, "maxLength": limits.MAX_NAME_LENGTH}
-_FIELDS = {
-    **dict.fromkeys(NAME_FIELDS, _NAME),
-    **{field: {"type": "integer", "minimum": 0, "maximum": limits.MAX_INTEGER} for field in COUNT_FIELDS},
-    **{field: {"type": "number", "minimum": 0} for field in NUMBER_FIELDS},
-}
-
-Snapshot = Annotated[
-    dict[str, Any],
-    Meta(
-        description="A session's metrics. Other fields are kept as signed. The signed text is this object "
-        "as Python's `json.dumps` prints it, with sorted keys and no spaces.",
-        extra_json_schema={"properties": _FIELDS, "required": list(_FIELDS)},
-    ),
+Snapshot = Annotated[dict[str, Any], Meta(extra_json_schema={"$ref": "#/components/schemas/Snapshot"})]
+SignedText = Annotated[
+    str, Meta(description="The signed text as a string, which is used byte for byte, or the object itself.")
 ]
-SignedText = Annotated[str, Meta(description="The signed text itself, taken byte for byte.")]
 
 
 class SubmissionRequest(Struct):
@@ -49,6 +36,10 @@ class Readiness(Struct):
     status: str
     log_size: int
     anchors: list[AnchorStatus]
+    silent_chains: Annotated[
+        list[str],
+        Meta(description="The CAIP-2 namespace of each chain that is set up, but whose node never answered."),
+    ]
 
 
 def published_limits(rate_limit: float) -> dict[str, int | float]:

@@ -1,12 +1,21 @@
 """The front page, the API reference, and what holds for every page."""
 
+import base64
+import json
+import os
+import re
+import sqlite3
 import time
+from contextlib import closing
+from hashlib import sha256
 
 import pytest
+from eth_keys import keys
 from playwright.sync_api import expect
 
 from nukez_protocol import sign_read_token
 from support.browser import MARKUP, assert_legible, history
+from support.proxy import reply
 from support.samples import Key, submission
 
 
@@ -76,6 +85,7 @@ def test_the_front_page_shows_the_log_and_opens_a_receipt(page, service):
     page.goto(service.url)
     expect(page.locator(".stat .value").first).to_have_text(f"{service.size:,}")
     expect(page.locator("#stats")).to_contain_text("no entry is waiting")
+    expect(page.locator("#status")).to_have_text("Accepting and anchoring snapshots")
     expect(page.locator("#key code")).to_have_text(service.well_known["log"]["key"])
     expect(page.locator("#anchors tbody tr").first).to_contain_text(receipt["anchors"][0]["transaction"][:8])
     expect(page.locator(".steps")).to_contain_text(f"nukez init --url {service.url}")
@@ -86,6 +96,34 @@ def test_the_front_page_shows_the_log_and_opens_a_receipt(page, service):
     page.get_by_label("Receipt id").fill(f" https://elsewhere.example/r/{receipt['receipt_id']} ")
     page.keyboard.press("Enter")
     expect(page).to_have_url(f"{service.url}/r/{receipt['receipt_id']}")
+
+
+def test_the_front_page_shows_a_chain_that_never_answered_and_a_stall(
+    page, start_service, embedded_chain, proxy_to
+):
+    node = proxy_to(embedded_chain.url)
+    node.faults["getLatestBlockhash"] = reply(error={"code": -32000, "message": "down"})
+    service = start_service(
+        NUKEZ_SOLANA_RPC_URL=node.url,
+        NUKEZ_SOLANA_PUBLIC_RPC_URL=embedded_chain.url,
+        NUKEZ_MONAD_RPC_URL="http://127.0.0.1:1",
+        NUKEZ_ANCHOR_INTERVAL=100,
+    )
+    service.attest()
+    page.goto(service.url)
+    expect(page.locator("#status")).to_have_text("A chain is not answering")
+    expect(page.locator("#troubles")).to_contain_text("Monad is set up, but its node has never answered")
+    expect(page.locator("#troubles")).not_to_contain_text("Anchoring")
+
+    for age, words in [(140, "Anchoring is late"), (420, "Anchoring has stalled")]:
+        with closing(sqlite3.connect(next(service.data_dir.glob("*.db")), timeout=60)) as database, database:
+            database.execute("UPDATE entries SET logged_at = ?", [time.time() - age])
+        page.reload()
+        expect(page.locator("#troubles")).to_contain_text(f"{words}. Local chain: 1 entry has no anchor")
+    expect(page.locator("#status")).to_have_text("Anchoring has stalled")
+    expect(page.locator("#troubles")).to_be_in_viewport()
+    expect(page.locator(".live .good")).to_have_count(0)
+    assert_legible(page)
 
 
 def test_the_pages_work_under_a_path_prefix(page, service, addresses):
@@ -110,6 +148,47 @@ def test_the_reference_lists_every_route_and_its_example_is_accepted(page, servi
 
     body = page.locator(".operation figure pre").first.text_content()
     assert service.http.post("/v1/snapshots", content=body).is_success
+
+
+def test_a_client_can_be_written_from_the_reference_alone(page, service):
+    """Every name, type and text below is read from the page. The key is secp256k1, signed by its recipe."""
+    page.goto(f"{service.url}/docs")
+    guide = page.locator(".prose")
+    expect(guide.nth(1)).to_contain_text("EIP-191")
+    expect(guide.nth(2)).to_contain_text("The audience is this service's base URL")
+    heading = guide.nth(1).get_by_text("Ethereum Signed Message").inner_text()
+    secret = keys.PrivateKey(os.urandom(32))
+    identity = secret.public_key.to_address()
+
+    def sign(text):
+        signature = secret.sign_msg(f"\x19{heading}\n{len(text.encode())}{text}".encode()).to_bytes()
+        return f"0x{signature[:64].hex()}{signature[64] + 27:x}"
+
+    fields = {
+        row.locator("dt").inner_text(): row.locator("dd p").first.inner_text()
+        for row in page.locator("#schema-Snapshot .fields > div").all()
+    }
+    values = {"string": "é", "integer": 1, "number": 0.5}
+    required = {name: values[kind.split()[0]] for name, kind in fields.items() if "optional" not in kind}
+    text = json.dumps(required, indent=1, ensure_ascii=False)
+    body = json.loads(guide.first.locator("pre").inner_text())
+    assert isinstance(body["behavioral_snapshot"], str)
+    body["behavioral_snapshot"] = text
+    body["oev"] = dict(
+        zip(body["oev"], [sha256(text.encode()).hexdigest(), identity, sign(text)], strict=True)
+    )
+    receipt = service.http.post("/v1/snapshots", json=body).raise_for_status().json()
+
+    now = int(time.time())
+    lines = {"audience": service.url, "signer_identity": identity, "issued_at": now, "expires_at": now + 600}
+    grant = re.sub(
+        "<(\\w+)>", lambda name: str(lines[name[1]]), guide.nth(2).locator("pre").first.inner_text()
+    )
+    token = f"{base64.urlsafe_b64encode(grant.encode()).decode().rstrip('=')}.{sign(grant)}"
+    listing = service.http.get(
+        f"/v1/lockers/{receipt['locker_id']}/snapshots", headers={"Authorization": f"Bearer {token}"}
+    )
+    assert [each["signed_snapshot"] for each in listing.json()["receipts"]] == [text]
 
 
 def test_static_files_revalidate_and_no_other_file_is_served(service):

@@ -5,7 +5,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from ... import metrics
 from ...errors import StorageError
-from ...log.status import read_anchor_status
+from ...log.status import read_anchor_status, silent_chains
 from ...storage.head import read_head
 from ..bodies import json_response
 from ..context import context_of
@@ -27,9 +27,10 @@ async def check_ready(request: Request) -> Response:
     context = context_of(request)
     with context.admission.queued(1):
         head = (await context.sequencer.append([])).head  # takes the lock and runs a write's checks
+    intervals = context.settings.anchor_intervals
     async with context.database.reading() as connection:
-        anchors = await read_anchor_status(connection, head, context.clock())
-    return json_response(Readiness("ok", head.size, anchors))
+        anchors = await read_anchor_status(connection, head, context.clock(), intervals)
+    return json_response(Readiness("ok", head.size, anchors, silent_chains(anchors, intervals)))
 
 
 @router.get("/metrics", responses={200: gives_text("Prometheus's text format.", "nukez_log_size 3.0\n")})
@@ -39,7 +40,10 @@ async def get_metrics(request: Request) -> Response:
     try:
         async with context.database.reading() as connection:
             head = await read_head(connection)
-            scrape = metrics.render(head, await read_anchor_status(connection, head, context.clock()))
+            intervals = context.settings.anchor_intervals
+            scrape = metrics.render(
+                head, await read_anchor_status(connection, head, context.clock(), intervals)
+            )
     except StorageError:
         scrape = metrics.render(None, [])
     return Response(scrape, media_type=CONTENT_TYPE_PLAIN_0_0_4)

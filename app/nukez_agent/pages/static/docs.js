@@ -2,7 +2,7 @@
 
 import { fill, html } from "../charts/dom.js";
 import { methodLabel, operationSection } from "./docs/operations.js";
-import { prose } from "./docs/prose.js";
+import { prose, splitSections } from "./docs/prose.js";
 import { schemaSection } from "./docs/schemas.js";
 import { unreachable } from "./parts.js";
 import { ServiceError, getText, repeat } from "./service.js";
@@ -15,6 +15,7 @@ function reference({ info, paths, components }) {
   );
   const groups = [...Map.groupBy(operations, ({ tags }) => tags?.[0] ?? "Other")];
   const schemas = Object.entries(components.schemas).sort(([a], [b]) => a.localeCompare(b));
+  const { introduction, sections } = splitSections(info.description);
   const source = html(
     "p",
     `Version ${info.version}. For code generators: `,
@@ -23,31 +24,31 @@ function reference({ info, paths, components }) {
   );
   return html(
     "div.reference",
-    html("header.introduction", html("h1", "API reference"), prose(info.description), source),
-    contents(groups),
+    html("header.introduction", html("h1", "API reference"), prose(introduction), source),
+    contents(sections, groups),
     html(
       "div.column",
+      sections.map(({ id, title, body }) => [
+        html("h2", { id }, title),
+        html("div.card.pad.prose", prose(body)),
+      ]),
       groups.map(([tag, members]) => [html("h2", tag), members.map(operationSection)]),
-      html("h2", { id: "authentication" }, "Read tokens"),
-      html(
-        "div.card.pad",
-        Object.values(components.securitySchemes).map(({ description }) => prose(description)),
-      ),
       html("h2", { id: "schemas" }, "Schemas"),
       schemas.map(([name, schema]) => schemaSection(name, schema)),
     ),
   );
 }
 
-function contents(groups) {
+function contents(sections, groups) {
   const link = ({ operationId, method, summary }) =>
     html("a", { href: `#${operationId}` }, methodLabel(method), summary[0] + summary.slice(1).toLowerCase());
   return html(
     "nav.contents",
     { "aria-label": "Contents" },
+    html("strong", "Writing a client"),
+    sections.map(({ id, title }) => html("a", { href: `#${id}` }, title)),
     groups.map(([tag, members]) => [html("strong", tag), members.map(link)]),
     html("strong", "Formats"),
-    html("a", { href: "#authentication" }, "Read tokens"),
     html("a", { href: "#schemas" }, "Schemas"),
   );
 }

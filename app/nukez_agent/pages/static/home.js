@@ -11,10 +11,22 @@ import { readCheckpoint } from "./verifier/checkpoint.js";
 
 const REFRESH_SECONDS = 10;
 const ANCHORS_SHOWN = 8;
+const FAMILIES = { solana: "Solana", eip155: "Monad" };
+const NOT_ACCEPTING = {
+  kind: "lost",
+  headline: "Not accepting snapshots",
+  detail: "The service answers, but cannot write to its log.",
+};
+const NOT_ANSWERING = {
+  kind: "lost",
+  headline: "The service is not answering",
+  detail: "This page keeps trying. What it shows may be out of date.",
+};
 
 const part = (id) => document.getElementById(id);
 let shownKey;
 
+/** Draw the log's state, and return what is wrong with it. */
 async function refresh() {
   const [service, note, { anchors }, readiness] = await Promise.all([
     getJson(".well-known/nukez.json"),
@@ -25,13 +37,47 @@ async function refresh() {
   fill(part("stats"), figures(readCheckpoint(note), service.chains, anchors, readiness));
   fill(part("anchors"), anchors.length ? anchorTable(anchors, service.chains) : noAnchors());
   if (shownKey !== service.log.key) fill(part("key"), copyable((shownKey = service.log.key)));
-  return readiness ? ["good", "Accepting snapshots"] : ["lost", "Not accepting snapshots"];
+  return readiness ? troubles(readiness, service.chains) : [NOT_ACCEPTING];
+}
+
+/** What is wrong with anchoring, the worst first. Each has a `kind`, a `headline` and a `detail`. */
+function troubles({ anchors, silent_chains: silent, log_size: size }, advertised) {
+  const behind = (pace, kind, headline) =>
+    anchors
+      .filter((each) => each.pace === pace)
+      .map(({ chain, tree_size: anchored, lag_seconds: lag, payer_balance: balance }) => ({
+        kind,
+        headline,
+        detail: [
+          named(describeChain(chain, advertised).name),
+          `: ${counted(size - anchored, "entry has", "entries have")} no anchor, the oldest for ${duration(lag)}.`,
+          balance === 0 && " Its payer has no funds.",
+        ],
+      }));
+  return [
+    ...behind("stalled", "lost", "Anchoring has stalled"),
+    ...silent.map((namespace) => ({
+      kind: "lost",
+      headline: "A chain is not answering",
+      detail: `${FAMILIES[namespace]} is set up, but its node has never answered. Nothing is anchored there.`,
+    })),
+    ...behind("late", "wary", "Anchoring is late"),
+  ];
+}
+
+function troubleBox(found) {
+  const advice = ["If this service is yours, ", html("code", "nukez-agent doctor"), " says why."];
+  const line = ({ headline, detail }) => html("p", html("strong", `${headline}. `), detail);
+  return html(`div.callout.${found[0].kind === "wary" ? "wary" : "bad"}`, found.map(line), html("p", advice));
 }
 
 function figures(head, advertised, anchors, readiness) {
   const active = advertised
     .filter((each) => each.active)
     .map(({ chain }) => describeChain(chain, advertised));
+  const silent = (readiness?.silent_chains ?? []).map(
+    (namespace) => `${FAMILIES[namespace]} has never answered.`,
+  );
   const newest = anchors[0];
   const anchoredAt = newest?.block_time == null ? null : ago(newest.block_time);
   return [
@@ -45,7 +91,7 @@ function figures(head, advertised, anchors, readiness) {
     stat(
       "Anchored on",
       named(active.map(({ name }) => name).join(", ") || "–"),
-      [...new Set(active.map(({ caveat }) => caveat))].join(" "),
+      [...new Set(active.map(({ caveat }) => caveat)), ...silent].join(" "),
     ),
   ];
 }
@@ -56,7 +102,12 @@ function lag(size, chains) {
   const waiting = size - Math.min(...chains.map((chain) => chain.tree_size));
   const seconds = Math.max(...chains.map((chain) => chain.lag_seconds));
   if (waiting <= 0) return stat("Anchor lag", "0 s", "no entry is waiting");
-  return stat("Anchor lag", duration(seconds), `${counted(waiting, "entry is", "entries are")} waiting`);
+  const onTime = chains.every(({ pace }) => pace === "on_time");
+  return stat(
+    "Anchor lag",
+    html(onTime ? "span" : "span.alerted", duration(seconds)),
+    `${counted(waiting, "entry is", "entries are")} waiting`,
+  );
 }
 
 function anchorTable(anchors, advertised) {
@@ -98,9 +149,11 @@ for (const slot of document.querySelectorAll("[data-command]")) {
 }
 
 repeat(async () => {
-  const [kind, words] = await refresh().catch((error) => {
+  const found = await refresh().catch((error) => {
     if (!(error instanceof ServiceError)) throw error;
-    return ["lost", "The service is not answering. Trying again…"];
+    return [NOT_ANSWERING];
   });
-  if (part("status").textContent !== words) fill(part("status"), html(`i.${kind}`), words);
+  const { kind, headline } = found[0] ?? { kind: "good", headline: "Accepting and anchoring snapshots" };
+  if (part("status").textContent !== headline) fill(part("status"), html(`i.${kind}`), headline);
+  fill(part("troubles"), found.length > 0 && troubleBox(found));
 }, REFRESH_SECONDS);

@@ -17,7 +17,13 @@ export function operationSection(operation) {
       "div.about",
       html("h3", methodLabel(method), html("code", path)),
       prose(description),
-      security && html("p", "Needs a ", html("a", { href: "#authentication" }, "read token"), "."),
+      security &&
+        html(
+          "p",
+          "Needs a ",
+          html("a", { href: "#tokens" }, "teamToken" in security[0] ? "team token" : "read token"),
+          ".",
+        ),
       parameters && [html("h4", "Parameters"), fieldList(parameters)],
       body && [html("h4", "Body"), html("p", typeOf(body.schema))],
       html("h4", "Answers"),

@@ -51,9 +51,11 @@ export function typeOf(schema) {
   return schema.contentEncoding ?? schema.type ?? "any";
 }
 
-function limits({ minimum, maximum, maxItems, default: usual }) {
+function limits({ minimum, maximum, maxItems, maxLength, default: usual }) {
   return [
     maximum < 2 ** 32 && `${minimum ?? 0} to ${maximum}`, // larger bounds are only those of a number type
+    minimum === 0 && !(maximum < 2 ** 32) && "0 or more",
+    maxLength && `at most ${maxLength} characters`,
     maxItems && `at most ${maxItems}`,
     usual != null && `default ${JSON.stringify(usual)}`,
   ];

@@ -18,7 +18,7 @@ export function notesCard({ receipt, standings }) {
   return (
     notes.length > 0 &&
     html(
-      "section.notes.whole",
+      "section.notes.callout.wary.whole",
       html("h2", "Signed, but doubtful"),
       html(
         "ul",
