@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import TranscriptError
-from .files import file_stamp, open_regular, unreadable, walk
+from .files import open_regular, unreadable, walk
 from .protocol import Agent, Transcript
 from .registry import AGENTS
 
@@ -87,7 +87,7 @@ def changed_since(paths: Iterable[Path] | None, time: float, *, copied: bool = F
 def stamp(source: Path) -> int | None:
     """A number that changes when the session is written to. 0 means that it is empty, and None, gone."""
     try:
-        return _stamps(source.parent, 0).get(source) if source.parent.is_file() else file_stamp(source)
+        return _stamps(source.parent, 0).get(source) if source.parent.is_file() else source.stat().st_size
     except (OSError, ValueError):
         return None
 
@@ -125,7 +125,7 @@ def _stamps(file: Path, since: float) -> dict[Path, int]:
         return _agent_of(file).sources(file, since)
     except TranscriptError:
         # Whoever goes on to read it learns what is wrong with it.
-        return {file: file_stamp(file)} if file.name.lower().endswith(_LINES) else {}
+        return {file: file.stat().st_size} if file.name.lower().endswith(_LINES) else {}
 
 
 def _may_be_transcript(file: str) -> bool:

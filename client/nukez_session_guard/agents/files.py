@@ -37,12 +37,6 @@ def walk(top: Path, on_error: Callable[[OSError], None] = lambda _: None) -> Ite
                 folders.append(entry.path)
 
 
-def file_stamp(path: Path) -> int:
-    """A number that changes when the file does. It is 0 for an empty file."""
-    status = path.stat()
-    return status.st_size and status.st_size + status.st_mtime_ns
-
-
 def printable_id(text: str) -> str:
     """A session's id, as a snapshot may hold it."""
     return "".join(each if each.isprintable() else "?" for each in text[:_LONGEST_ID])

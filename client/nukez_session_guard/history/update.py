@@ -7,7 +7,7 @@ import secrets
 import sqlite3
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +15,9 @@ import msgspec
 
 from ..agents.discovery import identify, stamp
 from ..agents.lines import RewrittenError
-from ..agents.protocol import Agent, Transcript
+from ..agents.protocol import Transcript
 from ..agents.reading import Reading, begin_reading
+from ..agents.registry import AGENTS
 from ..errors import InputError, TranscriptError
 from ..measure.phrases import Phrases
 from .projects import UNKNOWN_PROJECT, declared_name, name_in_path, project_name
@@ -24,6 +25,10 @@ from .schema import Summary, remembered_name, store_summary
 
 _CACHE_KIB = 32 << 10  # ids are random, so new ones land all over their table
 _BATCH_BITS = 40
+_DECODERS: dict[str, msgspec.msgpack.Decoder[Reading[Any]]] = {
+    agent.name: msgspec.msgpack.Decoder(Reading[agent.translation])  # type: ignore[name-defined]
+    for agent in AGENTS
+}
 
 
 @dataclass(slots=True)
@@ -105,7 +110,7 @@ class Update:
         if (row.reader, row.revision) == (agent.name, agent.revision):
             for (stored,) in self._execute("SELECT reading FROM readings WHERE session = ?", [row.number]):
                 with suppress(msgspec.DecodeError, TypeError):
-                    return _decoder(agent).decode(stored)
+                    return _DECODERS[agent.name].decode(stored)
         return None
 
     def _advance(self, row: _Row, transcript: Transcript, reading: Reading[Any] | None) -> Reading[Any]:
@@ -170,8 +175,3 @@ class Update:
 
 def as_json(ids: set[str]) -> str:
     return msgspec.json.encode(ids).decode()
-
-
-@cache
-def _decoder(agent: Agent[Any]) -> msgspec.msgpack.Decoder[Reading[Any]]:
-    return msgspec.msgpack.Decoder(Reading[agent.translation])  # type: ignore[name-defined]

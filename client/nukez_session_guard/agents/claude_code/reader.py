@@ -8,7 +8,7 @@ from pathlib import Path
 from ...errors import TranscriptError
 from ...measure.events import Event
 from ...measure.snapshot import OPTIONAL_COUNTS
-from ..files import file_stamp, open_regular, printable_id
+from ..files import open_regular, printable_id
 from ..lines import Cursors
 from ..protocol import Claim, Transcript
 from ..reading import UNDATED, UNKNOWN_FORMAT
@@ -49,7 +49,7 @@ class ClaudeCode:
             return discovery.opening_entry(opened) is not None
 
     def sources(self, file: Path, since: float) -> dict[Path, int]:
-        return {discovery.parent_of(file) if discovery.is_subagent(file) else file: file_stamp(file)}
+        return {discovery.parent_of(file) if discovery.is_subagent(file) else file: file.stat().st_size}
 
     def identify(self, source: Path) -> Transcript:
         size = source.stat().st_size
