@@ -2,7 +2,9 @@
 
 ChainError
 ├── Refused         the node understood the request and answered with an error
-└── NoHistory       the node works, but doesn't keep what was asked for
+├── NoHistory       the node works, but doesn't keep what was asked for
+├── Lagging         the node is behind the chain, so the same question may work later
+└── Unreadable      a transaction is in a format that we can't parse
 
 No message holds a node's URL, because URLs often hold an API key.
 """
@@ -27,3 +29,14 @@ class Refused(ChainError):
 
 class NoHistory(ChainError):
     """The node has pruned, or never kept, the part of the past that was asked for."""
+
+
+class Lagging(ChainError):
+    """The node has not reached the block that was asked about."""
+
+    def __init__(self, detail: str) -> None:
+        super().__init__(f"the node is behind the chain ({detail}): try again later")
+
+
+class Unreadable(ChainError):
+    """The node has the transaction, but its format is newer than this release, or damaged."""

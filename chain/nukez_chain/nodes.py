@@ -1,6 +1,6 @@
 """Finding out which chain a node serves."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 
@@ -9,6 +9,9 @@ from .monad_reader import MonadReader, Quantity
 from .networks import node_url, solana_chain
 from .reader import ChainReader
 from .rpc import Node
+
+if TYPE_CHECKING:
+    from .solana_reader import SolanaReader
 
 _GenesisHash = Annotated[str, msgspec.Meta(pattern=r"\A[1-9A-HJ-NP-Za-km-z]{32,44}\Z")]
 
@@ -32,7 +35,7 @@ def open_reader(url: str, *, timeout: float = 10.0, patience: float = 20.0) -> C
         raise
 
 
-def solana_reader(node: Node) -> ChainReader:
+def solana_reader(node: Node) -> "SolanaReader":
     chain = solana_chain(node.call(_GenesisHash, "getGenesisHash"))
     from .solana_reader import SolanaReader  # Loads solders.
 

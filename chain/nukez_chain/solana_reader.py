@@ -1,6 +1,8 @@
 """Reading anchors from a Solana node."""
 
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -8,36 +10,59 @@ from solders.pubkey import Pubkey
 from solders.signature import Signature
 from solders.transaction import VersionedTransaction
 
-from .errors import ChainError, NoHistory, Refused
+from .errors import ChainError, Lagging, NoHistory, Refused, Unreadable
 from .reader import ChainReader, Funds, Transaction
 
 MEMO_PROGRAM = Pubkey.from_string("MemoSq4gqABAXKb96qnH8TysNcWxMyWCqXgDLGmfcHr")
 SIGNATURE_FEE = 5_000
-PAGE = 1_000
-# The block was cleaned up, is missing or was skipped, the node has no long-term storage,
-# or the transaction is in a format that is newer than we asked for.
-NO_HISTORY_CODES = frozenset({-32001, -32004, -32007, -32009, -32011, -32015})
+PAGE, SHORT_PAGE = 1_000, 25
+# The block was cleaned up, is missing or was skipped; the node keeps no history; or it doesn't know the
+# transaction that a page was to start from.
+NO_HISTORY_CODES = frozenset({-32001, -32004, -32007, -32009, -32011, -32020})
+# The node is unhealthy, has no status for the block yet, or has not reached the slot.
+LAGGING_CODES = frozenset({-32005, -32014, -32016})
+NEWER_FORMAT_CODE = -32015
 # The first Solana block is from 2020, so a node that reports an earlier time has the unit wrong.
 EARLIEST_BLOCK_TIME = 1_500_000_000
 
 
-class _Status(msgspec.Struct, rename="camel"):
+class Status(msgspec.Struct, rename="camel"):
     err: Any
+    slot: int
     confirmation_status: str | None = None
+
+    @property
+    def finalized(self) -> bool:
+        return self.confirmation_status == "finalized"
+
+
+class Listed(Status, kw_only=True):
+    """A line in the list of an address's transactions. It doesn't say who signed the transaction."""
+
+    signature: str
+    memo: str | None = None
+    block_time: int | None = None
+
+    @property
+    def only_memo(self) -> str | None:
+        """The transaction's memo, if the line shows that it has exactly one, and shows it whole."""
+        # A node writes each memo as "[its length in bytes] its text", and joins them with "; ".
+        found = re.fullmatch(r"\[(\d{1,5})\] (.*)", self.memo or "", re.DOTALL)
+        return found[2] if found and int(found[1]) == len(found[2].encode()) else None
+
+    @property
+    def plausible_time(self) -> int | None:
+        return _plausible(self.block_time)
 
 
 class _Statuses(msgspec.Struct):
-    value: tuple[_Status | None]
+    value: tuple[Status | None]
 
 
 class _Fetched(msgspec.Struct, rename="camel"):
     slot: int
-    transaction: tuple[bytes, str]
+    transaction: Any
     block_time: int | None = None
-
-
-class _Listed(msgspec.Struct):
-    signature: str
 
 
 class _Balance(msgspec.Struct):
@@ -61,61 +86,82 @@ class SolanaReader(ChainReader):
         except ValueError:
             return None
         try:
-            return self._transaction(transaction_id)
-        except NoHistory:
+            # The status comes first, because some nodes ignore the commitment in getTransaction.
+            status = self.status(transaction_id)
+            return status and self.fetch(transaction_id, status)
+        except (NoHistory, Unreadable):
             return None
 
-    def _transaction(self, transaction_id: str) -> Transaction | None:
-        # The status comes first, because some nodes ignore the commitment in getTransaction.
+    def status(self, transaction_id: str) -> Status | None:
         search = {"searchTransactionHistory": True}
-        (status,) = self._past(_Statuses, "getSignatureStatuses", [transaction_id], search).value
-        if status is None:
-            return None
-        finalized = status.confirmation_status == "finalized"
+        statuses: _Statuses = self._past(_Statuses, "getSignatureStatuses", [transaction_id], search)
+        return statuses.value[0]
+
+    def fetch(self, transaction_id: str, status: Status) -> Transaction:
+        """A transaction whose status is known. Raises `NoHistory` or `Unreadable`."""
         options = {
             "encoding": "base64",
             "maxSupportedTransactionVersion": 1,
-            "commitment": "finalized" if finalized else "confirmed",
+            "commitment": "finalized" if status.finalized else "confirmed",
         }
         fetched = self._past(_Fetched | None, "getTransaction", transaction_id, options)
         if fetched is None:
-            return None
+            raise NoHistory(f"the node doesn't give the transaction {transaction_id}")
         try:
-            signed = VersionedTransaction.from_bytes(fetched.transaction[0])
-        except ValueError:
-            return None  # Not an error, or a stranger could jam our history with a format newer than ours.
+            raw, _ = msgspec.convert(fetched.transaction, tuple[bytes, str])
+            signed = VersionedTransaction.from_bytes(raw)
+        except (ValueError, msgspec.ValidationError):
+            raise Unreadable(f"the transaction {transaction_id} can't be parsed") from None
         if [str(first) for first in signed.signatures[:1]] != [transaction_id]:
             raise ChainError("the node sent another transaction than the one asked for")
         return Transaction(
             id=transaction_id,
-            finalized=finalized,
+            finalized=status.finalized,
             successful=status.err is None,
             signers=_signers(signed),
             texts=memos(signed),
             block=fetched.slot,
-            block_time=self._block_time(fetched),
+            block_time=_plausible(fetched.block_time) or self._block_time(fetched.slot),
         )
 
-    def _block_time(self, fetched: _Fetched) -> int | None:
-        if fetched.block_time is not None and fetched.block_time > EARLIEST_BLOCK_TIME:
-            return fetched.block_time
+    def _block_time(self, slot: int) -> int | None:
         try:
-            block_time: int | None = self._past(int | None, "getBlockTime", fetched.slot)
+            block_time: int | None = self._past(int | None, "getBlockTime", slot)
         except NoHistory:
             return None
         return block_time
 
     def history(self, signer: str, *, until: str | None = None) -> Iterator[str]:
         # `until` is ours to look for: a node that has pruned it may answer with an error or with nothing.
-        options: dict[str, object] = {"commitment": "finalized", "limit": 25 if until else PAGE}
-        while page := self._past(list[_Listed], "getSignaturesForAddress", signer, options):
-            if page[-1].signature == options.get("before"):
+        for listed in self.listing(signer, short=until is not None):
+            if listed.signature == until:
+                return
+            yield listed.signature
+
+    def listing(self, address: str, *, before: str | None = None, short: bool = False) -> Iterator[Listed]:
+        """An address's finalized transactions, newest first. `short` makes the first page a small one.
+
+        The end of this list proves nothing. A node that doesn't know the transaction that a page is to
+        start from sends an empty page, or, in newer versions, an error that raises `NoHistory`.
+        """
+        limit = min(SHORT_PAGE, PAGE) if short else PAGE
+        while True:
+            options = {"commitment": "finalized", "limit": limit} | ({"before": before} if before else {})
+            page = self._past(list[Listed], "getSignaturesForAddress", address, options)
+            if not page:
+                return
+            if page[-1].signature == before:
                 raise ChainError("the node repeats one page of the signer's history")
             for listed in page:
-                if listed.signature == until:
-                    return
-                yield listed.signature
-            options |= {"before": page[-1].signature, "limit": PAGE}
+                listed.confirmation_status = listed.confirmation_status or "finalized"  # as we asked
+                yield listed
+            before, limit = page[-1].signature, PAGE
+
+    def oldest_block(self) -> int | None:
+        """The first slot that the node has not pruned, if it will say."""
+        with suppress(Refused):
+            return int(self._node.call(int, "getFirstAvailableBlock"))
+        return None
 
     def transaction_count(self, signer: str) -> None:
         return None
@@ -134,7 +180,15 @@ class SolanaReader(ChainReader):
         except Refused as error:
             if error.code in NO_HISTORY_CODES:
                 raise NoHistory(str(error)) from None
+            if error.code in LAGGING_CODES:
+                raise Lagging(str(error)) from None
+            if error.code == NEWER_FORMAT_CODE:
+                raise Unreadable(str(error)) from None
             raise
+
+
+def _plausible(block_time: int | None) -> int | None:
+    return block_time if block_time and block_time > EARLIEST_BLOCK_TIME else None
 
 
 def _signers(signed: VersionedTransaction) -> tuple[str, ...]:

@@ -1,123 +1,159 @@
 """Anchoring on Solana, as a memo, through solana-py."""
 
 import asyncio
-from collections.abc import Awaitable
-from typing import TypeVar
+import json
+import math
+import struct
+from base64 import b64encode
+from typing import Annotated, Any
 
-import httpx2
-from solana.exceptions import SolanaRpcException
+import msgspec
 from solana.rpc.async_api import AsyncClient
 from solana.rpc.commitment import Confirmed, Finalized
-from solana.rpc.core import RPCException
+from solana.rpc.core import _ClientCore
 from solana.rpc.models import TxOpts
+from solders.compute_budget import ID as COMPUTE_BUDGET_PROGRAM
 from solders.compute_budget import set_compute_unit_limit, set_compute_unit_price
+from solders.errors import SerdeJSONError
+from solders.hash import Hash
 from solders.instruction import Instruction
 from solders.keypair import Keypair
-from solders.signature import Signature
+from solders.rpc.requests import Body
 from solders.transaction import Transaction as LegacyTransaction
-from solders.transaction_status import TransactionConfirmationStatus
-
-from nukez_protocol.tokens import is_loopback
 
 from .errors import ChainError, Refused
 from .networks import SOLANA_MAINNET, node_url
 from .nodes import solana_reader
-from .reader import ChainReader, Transaction
-from .rpc import quote, status_error
-from .solana_reader import MEMO_PROGRAM
+from .reader import Transaction
+from .rpc import Node
+from .solana_reader import MEMO_PROGRAM, SolanaReader
 from .writer import ChainWriter, Fate, Signed
 
-T = TypeVar("T")
-
-COMPUTE_UNITS = 200_000
-URGENT_MICRO_LAMPORTS = 50_000  # For each unit, so 10,000 lamports in all.
+# Enough for either build of the Memo program. We ask for this only when a node won't simulate.
+MOST_COMPUTE_UNITS = 200_000
+MOST_LOADED_BYTES = 64 << 20  # Solana's default
+MARGIN = 1.1
+PAGE_BYTES = 32 << 10  # Loaded accounts are priced in pages of this size.
+URGENT_LAMPORTS = 10_000
 AIRDROP_LAMPORTS = 10**9
 # A blockhash lasts 150 blocks. One that seems to last this long is from before the cluster was reset.
 IMPOSSIBLE_LIFETIME = 1_000
 
+_Count = Annotated[int, msgspec.Meta(ge=0, le=2**32)]
+
+
+class _Simulation(msgspec.Struct, rename="camel"):
+    err: Any = None
+    units_consumed: _Count | None = None
+    loaded_accounts_data_size: _Count | None = None
+
+
+class _Simulated(msgspec.Struct):
+    value: _Simulation
+
+
+class _Provider:
+    """Carries solana-py's requests over our own transport.
+
+    Its own provider has no bound on an answer and logs the URL. It also hands errors to solders, which
+    panics at some and misreads those with a code that it doesn't know.
+    """
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+
+    async def make_request(self, body: Body, parser: Any) -> Any:
+        request = json.loads(body.to_json())
+        method = request["method"]
+        result = await asyncio.to_thread(self._node.call, Any, method, *request.get("params") or ())
+        try:
+            return parser.from_json(json.dumps({"jsonrpc": "2.0", "id": 1, "result": result}))
+        except SerdeJSONError:
+            raise ChainError(f"the answer to {method} is not a Solana node's") from None
+
+
+class _Client(AsyncClient):
+    def __init__(self, node: Node) -> None:
+        _ClientCore.__init__(self, Confirmed)
+        self._provider = _Provider(node)  # type: ignore[assignment]
+
 
 class SolanaWriter(ChainWriter):
-    _reader: ChainReader
+    _reader: SolanaReader
 
     def __init__(self, url: str, seed: bytes, *, timeout: float = 10.0) -> None:
         """`seed` is the payer's 32-byte Ed25519 secret."""
-        self._url = node_url(url)
-        super().__init__(self._url, timeout)
-        self._timeout = timeout
+        super().__init__(node_url(url), timeout)
         self._payer = Keypair.from_seed(seed)
         self.signer = str(self._payer.pubkey())
-        self._client = AsyncClient(self._url, Confirmed, timeout=timeout, max_transport_retries=0)
-        if is_loopback(self._url):
-            # solana-py has no option to ignore a proxy from the environment, which can't reach our loopback.
-            self._client._provider.session = httpx2.AsyncClient(timeout=timeout, trust_env=False)
+        self._client = _Client(self._node)
 
-    async def connect(self) -> ChainReader:
+    async def connect(self) -> SolanaReader:
         self._reader = await asyncio.to_thread(solana_reader, self._node)
         return self._reader
 
     async def sign(self, text: str, *, urgent: bool = False) -> Signed:
-        latest = (await self._ask(self._client.get_latest_blockhash(Confirmed))).value
-        instructions = [
-            set_compute_unit_limit(COMPUTE_UNITS),
-            *([set_compute_unit_price(URGENT_MICRO_LAMPORTS)] if urgent else []),
-            Instruction(MEMO_PROGRAM, text.encode("ascii"), []),
-        ]
-        payer = self._payer
-        signed = LegacyTransaction.new_signed_with_payer(
-            instructions, payer.pubkey(), [payer], latest.blockhash
-        )
+        latest = (await self._client.get_latest_blockhash(Confirmed)).value
+        signed = await asyncio.to_thread(self._fitted, text, urgent, latest.blockhash)
         return Signed(str(signed.signatures[0]), self.signer, bytes(signed), latest.last_valid_block_height)
 
+    def _fitted(self, text: str, urgent: bool, blockhash: Hash) -> LegacyTransaction:
+        """A memo that asks for what a simulation of it needs, since fees go by what is asked for."""
+
+        def build(units: int, data_bytes: int | None) -> LegacyTransaction:
+            instructions = [set_compute_unit_limit(units)]
+            if data_bytes:
+                instructions.append(_set_loaded_data_limit(data_bytes))
+            if urgent:
+                instructions.append(set_compute_unit_price(URGENT_LAMPORTS * 10**6 // units))
+            instructions.append(Instruction(MEMO_PROGRAM, text.encode("ascii"), []))
+            payer = self._payer
+            return LegacyTransaction.new_signed_with_payer(instructions, payer.pubkey(), [payer], blockhash)
+
+        # The trial has every instruction that the real one may have, because each costs units.
+        needs = self._simulate(build(MOST_COMPUTE_UNITS, MOST_LOADED_BYTES))
+        if needs.err is not None or not needs.units_consumed:
+            return build(MOST_COMPUTE_UNITS, None)  # If it can't succeed, sending it will say why.
+        pages = math.ceil((needs.loaded_accounts_data_size or 0) * MARGIN / PAGE_BYTES)
+        units = min(math.ceil(needs.units_consumed * MARGIN), MOST_COMPUTE_UNITS)
+        return build(units, min(pages * PAGE_BYTES, MOST_LOADED_BYTES))
+
+    def _simulate(self, trial: LegacyTransaction) -> _Simulation:
+        # The node gets no signature, or it could send the trial as well and have us pay for both.
+        unsigned = b64encode(bytes(LegacyTransaction.new_unsigned(trial.message))).decode()
+        options = {"encoding": "base64", "commitment": "confirmed", "replaceRecentBlockhash": True}
+        try:
+            simulated: _Simulated = self._node.call(_Simulated, "simulateTransaction", unsigned, options)
+        except Refused:
+            return _Simulation()
+        return simulated.value
+
     async def send(self, signed: Signed) -> None:
-        await self._ask(self._client.send_raw_transaction(signed.raw, TxOpts(preflight_commitment=Confirmed)))
+        await self._client.send_raw_transaction(signed.raw, TxOpts(preflight_commitment=Confirmed))
 
     async def fate(self, signed: Signed) -> Transaction | Fate:
         # In this order. The other way round, it could land between the two questions.
-        height = (await self._ask(self._client.get_block_height(Finalized))).value
-        ask_status = self._client.get_signature_statuses([Signature.from_string(signed.id)], True)
-        statuses = (await self._ask(ask_status)).value
-        if len(statuses) != 1:
-            raise ChainError("the node sent no status for the transaction")
-        if statuses[0] is None:
+        height = (await self._client.get_block_height(Finalized)).value
+        return await asyncio.to_thread(self._fate, signed, height)
+
+    def _fate(self, signed: Signed, height: int) -> Transaction | Fate:
+        status = self._reader.status(signed.id)
+        if status is None:
             return Fate.UNSEEN if height <= signed.validity < height + IMPOSSIBLE_LIFETIME else Fate.LOST
-        if statuses[0].confirmation_status != TransactionConfirmationStatus.Finalized:
+        if not status.finalized:
             return Fate.LANDED
-        transaction = await asyncio.to_thread(self._reader.transaction, signed.id)
-        if transaction is None:
-            raise ChainError(
-                "the node doesn't serve a finalized anchor: use one that keeps transaction history"
-            )
-        return Fate.of(transaction)
+        if transaction := self._reader.transaction(signed.id):
+            return Fate.of(transaction)
+        if self._reader.height() < status.slot:
+            return Fate.LANDED  # Behind a load balancer, the next answer can come from a node that lags.
+        raise ChainError("the node doesn't serve a finalized anchor: use one that keeps transaction history")
 
     async def request_airdrop(self) -> None:
         if self._reader.chain == SOLANA_MAINNET:
             await super().request_airdrop()
-        await self._ask(self._client.request_airdrop(self._payer.pubkey(), AIRDROP_LAMPORTS, Confirmed))
-
-    async def close(self) -> None:
-        await self._client.close()
-        await super().close()
-
-    async def _ask(self, request: Awaitable[T]) -> T:
-        """The one place where solana-py's failures, which can hold the URL, become ours."""
-        try:
-            async with asyncio.timeout(2 * self._timeout):
-                return await request
-        except SolanaRpcException as error:
-            raise _transport_error(error.__cause__) from None
-        except TimeoutError as error:
-            raise _transport_error(error) from None
-        except RPCException as error:
-            words = getattr(error.args[0], "message", error.args[0])
-            raise Refused(f"the node refused: {quote(str(words), self._url)}") from None
-        except BaseException as error:
-            # solders panics at an error that has no `data`, and a panic is no `Exception`.
-            if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
-                raise
-            raise Refused(f"the node's answer can't be read ({type(error).__name__})") from None
+        await self._client.request_airdrop(self._payer.pubkey(), AIRDROP_LAMPORTS, Confirmed)
 
 
-def _transport_error(cause: BaseException | None) -> ChainError:
-    if isinstance(cause, httpx2.HTTPStatusError):
-        return status_error(cause.response.status_code, cause.response.headers.get("retry-after"))
-    return ChainError(f"the node can't be reached ({type(cause).__name__})")
+def _set_loaded_data_limit(size: int) -> Instruction:
+    """The Compute Budget program's instruction number 4, SetLoadedAccountsDataSizeLimit."""
+    return Instruction(COMPUTE_BUDGET_PROGRAM, struct.pack("<BI", 4, size), [])

@@ -1,16 +1,22 @@
 """One bounded GET, whose every failure is a `SourceError` that holds no secret."""
 
-from base64 import b64encode
 from collections.abc import Mapping
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
-import httpx
 import msgspec
 
+from nukez_chain.transport import (
+    Answer,
+    TimedOut,
+    Transport,
+    TransportError,
+    Unreachable,
+    UnusableSetting,
+    is_http_url,
+)
 from nukez_session_guard.errors import InputError
-from nukez_session_guard.service.transport import Answer, TooLarge, Transport
 
 from .sources import SourceError, timed_out
 
@@ -38,13 +44,10 @@ def origin(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
 
 
-def check_url(url: str, what: str) -> httpx.URL:
-    with suppress(httpx.InvalidURL, ValueError):
-        parsed = httpx.URL(url.strip())
-        parsed.raw_host.decode().encode("idna")  # as the resolver will
-        if parsed.scheme in ("http", "https") and parsed.host and urlsplit(str(parsed)).port != 0:
-            return parsed
-    raise InputError(f"{what} must be a URL such as https://host or http://127.0.0.1:3999")
+def check_url(url: str, what: str) -> str:
+    if not is_http_url(url.strip()):
+        raise InputError(f"{what} must be a URL such as https://host or http://127.0.0.1:3999")
+    return url.strip()
 
 
 class Site:
@@ -52,33 +55,26 @@ class Site:
 
     def __init__(self, url: str, what: str, headers: Mapping[str, str] | None = None) -> None:
         self._url = check_url(url, what)
-        self._headers = dict(headers or {})
-        if self._url.userinfo:
-            login = f"{self._url.username}:{self._url.password}"
-            self._headers["authorization"] = f"Basic {b64encode(login.encode()).decode()}"
-        self.origin = origin(str(self._url))
+        self._headers = headers
+        self.origin = origin(self._url)
 
     def get(self, route: str, shape: type[T], timeout: float, **query: int) -> T:
         """The route's JSON, checked against `shape`."""
-        url = self._url.copy_with(path=self._url.path.rstrip("/") + route).copy_merge_params(query)
-        return _decode(self._download(url, timeout), shape)
-
-    def _download(self, url: httpx.URL, timeout: float) -> bytes:
+        route = f"{route}?{urlencode(query)}"
         try:
-            # Closing also hangs up on a server that is still dripping its answer.
-            with closing(Transport(self.origin)) as transport:
-                answer = transport.send(url, None, self._headers, seconds=timeout, limit=MAX_BODY_BYTES)
-        except TooLarge:
-            raise SourceError(f"the answer is over {MAX_BODY_BYTES >> 20} MiB") from None
-        except (TimeoutError, httpx.TimeoutException):
+            with closing(Transport(self._url)) as transport:
+                answer = transport.send(route, headers=self._headers, seconds=timeout, limit=MAX_BODY_BYTES)
+        except UnusableSetting as error:
+            raise InputError(str(error)) from None
+        except TimedOut:
             raise SourceError(timed_out(timeout)) from None
-        except httpx.ConnectError as error:
+        except Unreachable as error:
             raise SourceError(f"can't connect: {error}") from None
-        except (httpx.HTTPError, OSError) as error:
-            raise SourceError(f"the connection failed ({type(error).__name__})") from None
+        except TransportError as error:
+            raise SourceError(f"the server {error}") from None
         if answer.status != 200:
             raise StatusError(answer)
-        return answer.body
+        return _decode(answer.body, shape)
 
 
 def _decode(body: bytes, shape: type[T]) -> T:

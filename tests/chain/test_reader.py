@@ -9,7 +9,7 @@ import pytest
 
 import nukez_chain
 from nukez_chain import ChainError, open_reader, solana_reader
-from nukez_chain.errors import NoHistory
+from nukez_chain.errors import Lagging, NoHistory
 from nukez_chain.rpc import Node
 from support.chains import Payer, rpc
 from support.proxy import API_KEY, hang_up, reply, rewrite
@@ -159,6 +159,60 @@ def test_retry_after_is_honoured_for_as_long_as_the_caller_has_patience(proxy_to
         node.call(int, "getSlot")
     node.close()
     assert (waits, raised.value.retry_after, len(proxy.requests)) == ([7, 7], 7, 3)
+
+
+RATE_LIMITS = {
+    "Alchemy": (429, "Your app has exceeded its compute units per second capacity."),
+    "QuickNode": (-32007, "15/second request limit reached - reduce calls per second"),
+    "Infura": (-32005, "daily request count exceeded, request rate limited"),
+    "Monad's public node": (-32011, "requests limited to 15/sec"),
+}
+
+
+@pytest.mark.parametrize("provider", RATE_LIMITS)
+def test_a_rate_limit_under_http_200_is_waited_out_with_longer_pauses(embedded_chain, proxy_to, provider):
+    proxy, waits = proxy_to(embedded_chain.url), []
+    code, message = RATE_LIMITS[provider]
+    proxy.faults["*"] = reply(error={"code": code, "message": message})
+
+    def sleep(seconds):
+        waits.append(seconds)
+        if sum(waits) > 10:
+            proxy.faults.clear()
+
+    node = Node(proxy.url, timeout=60, patience=20, sleep=sleep)
+    assert node.call(int, "getSlot") >= 0
+    node.close()
+    assert waits == [1, 1, 2, 4, 8]
+
+
+@pytest.mark.parametrize(
+    ("node", "method"), [("embedded_chain", "getSignaturesForAddress"), ("anvil", "eth_getTransactionCount")]
+)
+def test_a_rate_limit_is_not_taken_for_pruning(request, proxy_to, node, method):
+    url = request.getfixturevalue(node).url
+    payer, proxy = Payer(url), proxy_to(url)
+    payer.anchor(TEXT)
+    limited = reply(error={"code": -32011, "message": "requests limited to 15/sec"})
+    allowed = iter([1] if node == "anvil" else [])  # Monad's search starts after one call
+    proxy.faults[method] = lambda forward: (200, {}, forward()) if next(allowed, 0) else limited(forward)
+    with (
+        open_reader(proxy.url, patience=0) as reader,
+        pytest.raises(ChainError, match="rate limiting") as raised,
+    ):
+        list(reader.history(payer.signer))
+    assert not isinstance(raised.value, NoHistory)
+
+
+@pytest.mark.parametrize(
+    ("code", "message", "error"),
+    [(-32020, "Transaction 5x not found", NoHistory), (-32005, "Node is behind by 42 slots", Lagging)],
+)
+def test_a_lost_cursor_and_a_lagging_node_are_told_apart(embedded_chain, proxy_to, code, message, error):
+    proxy = proxy_to(embedded_chain.url)
+    proxy.faults["getSignaturesForAddress"] = reply(error={"code": code, "message": message})
+    with open_reader(proxy.url) as reader, pytest.raises(error, match=message):
+        list(reader.history("1" * 32))
 
 
 def test_loopback_ignores_a_proxy_in_the_environment(embedded_chain, proxy_to, monkeypatch):

@@ -1,8 +1,10 @@
+import base64
 import dataclasses
 import sys
 import traceback
 
 import pytest
+import solders.transaction
 
 from nukez_chain import ChainError, Transaction, open_reader
 from nukez_chain.networks import SOLANA_MAINNET
@@ -39,7 +41,7 @@ def test_sending_twice_lands_once(any_node):
     assert fate(payer, signed) is Fate.UNSEEN
     send(payer, signed)
     landed = final(payer, signed)
-    with pytest.raises(ChainError):  # On Surfpool, by way of a panic in solders.
+    with pytest.raises(ChainError):
         send(payer, signed)
     assert fate(payer, signed) == landed
 
@@ -108,6 +110,9 @@ def test_an_urgent_anchor_pays_the_documented_fee(surfpool):
         (reply(error={"code": -32002, "message": "no data"}), None),
         (reply(error={"code": -32005, "message": "no data"}), None),
         (reply(error={"code": -32602, "message": f"what is {API_KEY}?"}), None),
+        (reply(error={"code": -32099, "message": "a code that solders doesn't know"}), None),
+        (reply(error={"code": -32007, "message": "15/second request limit reached"}), 1),
+        (reply(result={"not": "a signature"}), None),
         (lambda _: (200, {}, b"<html>"), None),
     ],
 )
@@ -118,6 +123,62 @@ def test_every_failure_of_solana_py_is_a_chain_error_without_the_url(proxy, faul
         send(payer, sign(payer))
     assert raised.value.retry_after == retry_after
     assert API_KEY not in "".join(traceback.format_exception(raised.value))
+
+
+@pytest.mark.parametrize("method", ["getLatestBlockhash", "getBlockHeight", "getSignatureStatuses"])
+def test_an_error_code_that_solders_does_not_know_is_a_chain_error(proxy, method):
+    payer = Payer(proxy.url)
+    proxy.faults[method] = reply(error={"code": -32099, "message": "something new"})
+    with pytest.raises(ChainError, match="something new"):
+        fate(payer, sign(payer))
+
+
+def test_a_node_that_lags_is_waited_for_and_not_called_pruned(embedded_chain, proxy):
+    payer = Payer(proxy.url)
+    signed = sign(payer)
+    send(payer, signed)
+    embedded_chain.clock.ahead += 16
+    proxy.faults = {"getTransaction": reply(result=None), "getSlot": reply(result=0)}
+    assert fate(payer, signed) is Fate.LANDED
+
+
+def budget(signed):
+    """What a transaction asks for, by the number of the Compute Budget instruction."""
+    *instructions, _ = solders.transaction.Transaction.from_bytes(signed.raw).message.instructions
+    return {each.data[0]: int.from_bytes(each.data[1:], "little") for each in instructions}
+
+
+@pytest.mark.parametrize("node", ["embedded_chain", "surfpool"])
+@pytest.mark.parametrize("urgent", [False, True])
+def test_an_anchor_asks_for_a_tenth_more_compute_than_it_uses(request, node, urgent):
+    url = request.getfixturevalue(node).url
+    payer = Payer(url)
+    signed = sign(payer, "x" * 200, urgent=urgent)
+    send(payer, signed)
+    final(payer, signed)
+    used = rpc(url, "getTransaction", signed.id, {"encoding": "base64"})["result"]["meta"][
+        "computeUnitsConsumed"
+    ]
+    assert used <= budget(signed)[2] <= 1.1 * (used + 150) + 1  # the trial may have one instruction more
+
+
+def test_loaded_data_is_limited_when_the_node_measures_it_and_the_trial_is_not_signed(proxy):
+    payer = Payer(proxy.url)
+    measured = {"err": None, "unitsConsumed": 2000, "loadedAccountsDataSize": 75_000}
+    proxy.faults["simulateTransaction"] = reply(result={"value": measured})
+    signed = sign(payer)
+    assert budget(signed) == {2: 2200, 4: 3 * 32768}
+    [(trial, _)] = proxy.calls("simulateTransaction")
+    assert solders.transaction.Transaction.from_bytes(base64.b64decode(trial)).verify_with_results() == [
+        False
+    ]
+
+
+def test_a_node_that_will_not_simulate_still_gets_an_anchor(proxy):
+    payer = Payer(proxy.url)
+    proxy.faults["simulateTransaction"] = reply(error={"code": -32601, "message": "Method not found"})
+    assert budget(sign(payer)) == {2: 200_000}
+    assert payer.anchor("a text").successful
 
 
 def test_mainnet_is_never_asked_for_an_airdrop(proxy):

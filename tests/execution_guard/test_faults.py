@@ -127,7 +127,7 @@ def test_https_is_verified_and_a_drip_over_it_is_cut_off(stacks, monkeypatch, tm
     authority.issue_cert("127.0.0.1").configure_cert(serving)
     site = web.Site(stacks.secure("bitcoin", serving), "the address")
     route = "/api/blocks/tip/height"
-    with pytest.raises(SourceError, match="CERTIFICATE_VERIFY_FAILED"):
+    with pytest.raises(SourceError, match="certificate that was refused"):
         site.get(route, int, 60)
 
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")

@@ -43,10 +43,11 @@ class Runner:
             self._report(error)
             longest = min(max(self.worker.target.interval, 1.0), LONGEST_BACKOFF_SECONDS)
             self._backoff = min(2 * self._backoff, longest)
-            if not isinstance(error, ChainError):
-                return self._backoff
-            await self._stand_aside()  # Another host's node or payer may be in better shape.
-            return max(self._backoff, error.retry_after or 0)
+            if not isinstance(error, StorageError):
+                await self._stand_aside()  # Another host, or its node or payer, may be in better shape.
+            return (
+                max(self._backoff, error.retry_after or 0) if isinstance(error, ChainError) else self._backoff
+            )
         if self.trouble and not in_flight:
             logger.info("anchoring on %s has no more trouble", self.worker.target.name)
             self.trouble = None

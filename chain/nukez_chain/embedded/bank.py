@@ -88,6 +88,18 @@ class Bank:
         message = Message.new_with_blockhash([payment, unique], faucet, self.blockhash(self.slot()))
         return self.process(VersionedTransaction(message, [self._faucet]), preflight=True)
 
+    def simulate(self, transaction: VersionedTransaction) -> dict[str, Any]:
+        """What a transaction would do, whatever its signatures and its blockhash."""
+        try:
+            trial = self._svm.with_sigverify(False).simulate_transaction(transaction)
+        finally:
+            self._svm.with_sigverify(True)
+        return {
+            "err": _err(trial) if isinstance(trial, FailedTransactionMetadata) else None,
+            "logs": trial.meta().logs(),
+            "unitsConsumed": trial.meta().compute_units_consumed(),
+        }
+
     def process(self, transaction: VersionedTransaction, *, preflight: bool) -> str:
         """Run a transaction and return once it is on disk. Without preflight it can land and fail."""
         signature, slot = str(transaction.signatures[0]), self.slot()

@@ -52,6 +52,7 @@ class Methods:
             "getBalance": (self._balance, (str,)),
             "getBlockHeight": (self._slot, ()),
             "getBlockTime": (self._block_time, (_Number,)),
+            "getFirstAvailableBlock": (lambda _: 0, ()),
             "getGenesisHash": (lambda _: str(bank.ledger.genesis), ()),
             "getHealth": (lambda _: "ok", ()),
             "getLatestBlockhash": (self._blockhash, ()),
@@ -68,6 +69,7 @@ class Methods:
                 (str, Annotated[int, msgspec.Meta(ge=1, le=MAX_AIRDROP_LAMPORTS)]),
             ),
             "sendTransaction": (self._send, (str,)),
+            "simulateTransaction": (self._simulate, (str,)),
         }
 
     def answer(self, body: bytes) -> bytes:
@@ -170,17 +172,11 @@ class Methods:
     def _airdrop(self, address: str, lamports: int, _: _Options) -> str:
         return self._bank.airdrop(Pubkey.from_string(address), lamports)
 
+    def _simulate(self, encoded: str, options: _Options) -> object:
+        return self._in_context(self._bank.simulate(_decode(encoded, options)), options)
+
     def _send(self, encoded: str, options: _Options) -> str:
-        _require_base64(options)
-        raw = base64.b64decode(encoded, validate=True)
-        if len(raw) > MAX_TRANSACTION_BYTES:
-            raise ValueError(
-                f"the transaction has {len(raw)} bytes, and the limit is {MAX_TRANSACTION_BYTES}"
-            )
-        transaction = VersionedTransaction.from_bytes(raw)
-        transaction.sanitize()
-        if getattr(transaction.message, "address_table_lookups", None):
-            raise ValueError("the embedded chain has no address lookup tables")
+        transaction = _decode(encoded, options)
         if not all(transaction.verify_with_results()):
             raise _Failure(-32003, "Transaction signature verification failure")
         try:
@@ -198,6 +194,18 @@ def _parse(body: bytes) -> _Request:
         raise _Failure(-32600, f"Invalid request: {error}") from None
     except (ValueError, RecursionError, msgspec.DecodeError):
         raise _Failure(-32700, "Parse error") from None
+
+
+def _decode(encoded: str, options: _Options) -> VersionedTransaction:
+    _require_base64(options)
+    raw = base64.b64decode(encoded, validate=True)
+    if len(raw) > MAX_TRANSACTION_BYTES:
+        raise ValueError(f"the transaction has {len(raw)} bytes, and the limit is {MAX_TRANSACTION_BYTES}")
+    transaction = VersionedTransaction.from_bytes(raw)
+    transaction.sanitize()
+    if getattr(transaction.message, "address_table_lookups", None):
+        raise ValueError("the embedded chain has no address lookup tables")
+    return transaction
 
 
 def _require_base64(options: _Options) -> None:

@@ -27,7 +27,7 @@ def nukez_layers(
     if not max_lag >= 0:
         raise InputError(f"the greatest lag must be 0 or more seconds, not {max_lag:g}")
     if rpc is not None:
-        rpc = str(check_url(node_url(rpc), "the node's address"))
+        rpc = check_url(node_url(rpc), "the node's address")
     lookups = Lookups(load_settings(url=url), rpc, clock)
     service = Site(lookups.url, "the service's address")
     node = origin(rpc) if rpc else "the node of the service's chain"

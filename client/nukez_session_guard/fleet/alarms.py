@@ -9,11 +9,11 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any, Protocol
+from urllib.parse import urlsplit
 
-import httpx
+from nukez_chain.transport import Transport, TransportError, Unreachable, UnusableSetting, is_http_url
 
-from ..errors import AlarmError, InputError, ServiceError
-from ..service.transport import Transport
+from ..errors import AlarmError, InputError
 
 _WEBHOOK_SECONDS = 10.0
 _LARGEST_ANSWER = 1 << 20
@@ -47,11 +47,7 @@ class Webhook:
     url: str = field(repr=False)
 
     def __post_init__(self) -> None:
-        try:
-            parsed = httpx.URL(self.url)
-        except (httpx.InvalidURL, UnicodeError):
-            parsed = httpx.URL()
-        if not self.url.startswith(("http://", "https://")) or not parsed.host:
+        if not is_http_url(self.url):
             raise InputError("the webhook is not a URL: it looks like https://hooks.slack.com/services/...")
 
     @property
@@ -61,17 +57,15 @@ class Webhook:
     def sound(self, alert: Alert) -> None:
         text = "\n".join((alert.message, *alert.lines)).translate(_AS_TEXT)
         body = {"text": text, "mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
-        where = f"the webhook at {httpx.URL(self.url).host}"
-        headers = {"content-type": "application/json"}
+        where = f"the webhook at {urlsplit(self.url).hostname}"
         try:
             with closing(Transport(self.url)) as transport:
-                answer = transport.exchange(
-                    "", json.dumps(body).encode(), headers, seconds=_WEBHOOK_SECONDS, limit=_LARGEST_ANSWER
-                )
-        except ServiceError:  # its message holds the URL
-            raise AlarmError(f"can't reach {where}", retry=True) from None
-        except InputError as error:
-            raise AlarmError(f"can't reach {where}: {error}", retry=True) from None
+                post = json.dumps(body).encode()
+                answer = transport.send(json=post, seconds=_WEBHOOK_SECONDS, limit=_LARGEST_ANSWER)
+        except (Unreachable, UnusableSetting) as error:
+            raise AlarmError(f"can't reach {where} ({error})", retry=True) from None
+        except TransportError as error:
+            raise AlarmError(f"{where} {error}", retry=True) from None
         if not 200 <= answer.status < 300:
             raise AlarmError(f"{where} answered {answer.status}", retry=True)
 

@@ -3,12 +3,12 @@
 import contextlib
 import time
 from collections.abc import Iterator, Sequence
-from email.utils import parsedate_to_datetime
 from typing import Any, Self, TypeVar
 from urllib.parse import urlencode
 
 import msgspec
 
+from nukez_chain.transport import Answer, Transport, TransportError, Unreachable, UnusableSetting
 from nukez_protocol import LogKey, ProtocolError, Receipt, Submission
 from nukez_protocol.documents import (
     AnchorPage,
@@ -24,17 +24,15 @@ from nukez_protocol.jsontext import parse_json
 from nukez_protocol.limits import MAX_PAGE_SIZE
 from nukez_protocol.receipt import RECEIPT_VERSION, Anchor
 from nukez_protocol.tiles import Tile
-from nukez_protocol.tokens import Revocation
+from nukez_protocol.tokens import Revocation, is_loopback
 
-from ..errors import ServiceError
-from .transport import Answer, Transport
+from ..errors import InputError, ServiceError
 
 T = TypeVar("T")
 
 _SMALL = 1 << 20
 _PAGE = 32 << 20  # 500 receipts of the largest size
 _MAX_PAGES = 20_000
-_MAX_RETRY_AFTER = 3600.0
 
 
 class ServiceClient:
@@ -51,7 +49,10 @@ class ServiceClient:
         self._timeout = timeout
         self._patience = patience
         self._deadline = time.monotonic() + (float("inf") if within is None else within)
-        self._transport = Transport(url)
+        try:
+            self._transport = Transport(url)
+        except UnusableSetting as error:
+            raise InputError(str(error)) from None
 
     def seconds_left(self) -> float:
         return self._deadline - time.monotonic()
@@ -136,11 +137,19 @@ class ServiceClient:
                 time.sleep(error.retry_after)
 
     def _post(self, path: str, body: object) -> bytes:
-        return self._exchange(path, msgspec.json.encode(body), {"content-type": "application/json"}, _SMALL)
+        return self._exchange(path, msgspec.json.encode(body), {}, _SMALL)
 
     def _exchange(self, path: str, body: bytes | None, headers: dict[str, str], limit: int) -> bytes:
         seconds = min(self._timeout, self.seconds_left())
-        answer = self._transport.exchange(path, body, headers, seconds=seconds, limit=limit)
+        if seconds <= 0:
+            raise ServiceError(f"the time allowed for {self.url} ran out")
+        try:
+            answer = self._transport.send(path, body, headers, seconds=seconds, limit=limit)
+        except Unreachable as error:
+            fix = "start it with `nukez-agent serve`, or set" if is_loopback(self.url) else "check"
+            raise ServiceError(f"can't reach {self.url} ({error}): {fix} NUKEZ_URL") from None
+        except TransportError as error:
+            raise ServiceError(f"{self.url} {error}") from None
         if not 200 <= answer.status < 300:
             raise self._error(answer)
         return answer.body
@@ -159,7 +168,7 @@ class ServiceClient:
         return receipt
 
     def _error(self, answer: Answer) -> ServiceError:
-        pause = _retry_after(answer) if answer.status in (429, 503) else None
+        pause = answer.retry_after
         with contextlib.suppress(ValueError):  # a proxy's error page is no problem document
             return self.refusal(_read(Refusal, answer.body), status=answer.status, retry_after=pause)
         message = f"{self.url} answered HTTP {answer.status}"
@@ -192,12 +201,3 @@ def _read(kind: type[T], body: bytes) -> T:
     except (ProtocolError, msgspec.MsgspecError, OverflowError) as error:
         raise ValueError(error) from None
     return document
-
-
-def _retry_after(answer: Answer) -> float | None:
-    value = answer.headers.get("retry-after", "").strip()
-    try:
-        seconds = int(value) if value.isdecimal() else parsedate_to_datetime(value).timestamp() - time.time()
-    except (ValueError, OverflowError):
-        return 1.0 if answer.status == 429 else None
-    return float(min(max(seconds, 0.1), _MAX_RETRY_AFTER))

@@ -341,3 +341,17 @@ def test_bad_settings_are_named(site, tmp_path):
         with pytest.raises(SetupError, match=complaint):
             site.worker(**changes)
     assert not (tmp_path / "missing").exists()
+
+
+@pytest.mark.parametrize("fault", ["an unknown error code", "a bug"])
+def test_a_worker_that_fails_gives_up_the_lease(site, fault):
+    first, second = site.worker(), site.worker()
+    site.append()
+    if fault == "a bug":
+        first._writer.sign = None
+    else:
+        site.proxy.faults["getLatestBlockhash"] = reply(error={"code": -32099, "message": "something new"})
+    runner = Runner(first)
+    site.run(runner.step())
+    assert runner.trouble
+    assert not site.run(second.lease.is_taken())

@@ -53,7 +53,7 @@ def test_an_endless_body_is_cut_off():
     with (
         serving(chain([OK + b"\r\n"], repeat(b"[" * 65536))) as url,
         ServiceClient(url, timeout=120) as client,
-        pytest.raises(ServiceError, match="more than 1048576 bytes"),
+        pytest.raises(ServiceError, match="over 1 MiB"),
     ):
         client.well_known()
 
