@@ -44,7 +44,13 @@ services:
     platform: linux/amd64
     entrypoint: [solana-test-validator]
     # The default limit would prune an anchor within minutes.
-    command: [--ledger, /ledger, --limit-ledger-size, "5000000", --quiet]
+    command: [--ledger, /ledger, --limit-ledger-size, "5000000", --log]
+    # Without --log it writes to a file in the ledger, where errors go unseen and nothing limits the size.
+    environment:
+      RUST_LOG: warn
+    logging:
+      driver: local
+      options: {max-size: 10m, max-file: "3"}
     ports:
       - 127.0.0.1:8899:8899
     volumes:

@@ -37,6 +37,13 @@ def test_all_state_is_in_volumes_and_nothing_is_published_beyond_loopback(compos
         assert compose[name]["healthcheck"]["test"]
 
 
+def test_the_validators_errors_are_shown_and_its_log_is_bounded(compose):
+    validator = compose["validator"]
+    assert {"--log", "--quiet"}.intersection(validator["command"]) == {"--log"}
+    assert validator["environment"]["RUST_LOG"] == "warn"
+    assert validator["logging"]["options"].keys() == {"max-size", "max-file"}
+
+
 def test_the_service_runs_with_the_command_and_settings_of_the_compose_file(
     compose, postgres, surfpool, tmp_path
 ):
