@@ -8,6 +8,7 @@ NukezError
 ├── VerificationError
 │   └── UntrustedKeyError
 └── StateError
+    └── RebuiltError
 """
 
 
@@ -25,6 +26,10 @@ class TranscriptError(InputError):
 
 class StateError(NukezError):
     """What the client keeps in NUKEZ_HOME can't be read or written."""
+
+
+class RebuiltError(StateError):
+    """A damaged database was started afresh while it was in use. The same call will work now."""
 
 
 class ServiceError(NukezError):

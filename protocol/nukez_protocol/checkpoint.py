@@ -91,15 +91,18 @@ def check_checkpoint(note: str, keys: Iterable[LogKey]) -> tuple[Checkpoint, Log
 
 
 def check_note(note: str, keys: Iterable[LogKey]) -> LogKey:
-    """The first of `keys` that signed the note. Lines signed by other keys are ignored."""
+    """The first of `keys` that signed the note. Every signature of theirs must hold; others are ignored."""
     text, signatures = _split_note(note)
     known = {(key.origin, key.key_id): key for key in keys}
+    signers = []
     for name, signature in signatures:
         if key := known.get((name, signature[:4])):
             if not ed25519_holds(key.public_key, text.encode(), signature[4:]):
                 raise InvalidCheckpoint(f"the signature of {key.origin} does not match the checkpoint")
-            return key
-    raise InvalidCheckpoint("no trusted log key signed the checkpoint")
+            signers.append(key)
+    if not signers:
+        raise InvalidCheckpoint("no trusted log key signed the checkpoint")
+    return signers[0]
 
 
 def _split_note(note: str) -> tuple[str, list[tuple[str, bytes]]]:

@@ -37,6 +37,8 @@ CANONICAL_JSON = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_n
 
 _NAME = re.compile(rf"[^\x00-\x1f\x7f-\x9f\ud800-\udfff]{{1,{MAX_NAME_LENGTH}}}")
 _LARGEST_NUMBER = sys.float_info.max
+_CONTAINERS = (dict, list, tuple)
+_TOO_DEEP = f"the signed text is nested more than {MAX_NESTING} deep: flatten it"
 _NOT_FINITE = "the snapshot holds NaN or an infinite number, which JSON can't carry: leave it out"
 
 
@@ -48,6 +50,8 @@ def is_name(value: object) -> bool:
 def signed_text(snapshot: Mapping[str, Any]) -> str:
     """Validate a snapshot and return the canonical text to hash and sign."""
     _check_fields(snapshot)
+    if nested_deeper_than(MAX_NESTING, [*snapshot.values()]):  # first, since the encoder recurses
+        raise InvalidRequest(_TOO_DEEP)
     try:
         text = CANONICAL_JSON.encode(snapshot if isinstance(snapshot, dict) else dict(snapshot))
     except ValueError:
@@ -91,6 +95,13 @@ def encode_signed_text(text: str) -> bytes:
     return data
 
 
+def nested_deeper_than(depth: int, container: Any) -> bool:
+    """Whether a dictionary or a list has more than `depth` levels, counting its own."""
+    children = container.values() if isinstance(container, dict) else container
+    inner = [child for child in children if isinstance(child, _CONTAINERS)]
+    return depth == 0 or any(nested_deeper_than(depth - 1, child) for child in inner)
+
+
 def _check_fields(snapshot: Mapping[str, Any]) -> None:
     get = snapshot.get
     for field in NAME_FIELDS:
@@ -115,7 +126,7 @@ def _wrong(snapshot: Mapping[str, Any], field: str, rule: str) -> InvalidRequest
 
 def _check_extent(data: bytes) -> None:
     if deeper_than(MAX_NESTING, data):
-        raise InvalidRequest(f"the signed text is nested more than {MAX_NESTING} deep: flatten it")
+        raise InvalidRequest(_TOO_DEEP)
     if len(data) > MAX_SIGNED_TEXT_BYTES:
         raise TooLarge(
             f"the signed text is {len(data)} bytes, over the limit of {MAX_SIGNED_TEXT_BYTES}: "

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 from .errors import ContentHashMismatch, InvalidRequest
 from .limits import MAX_NESTING
 from .signatures import Signer, check_signature
-from .snapshot import parse_signed_text, signed_text
+from .snapshot import nested_deeper_than, parse_signed_text, signed_text
 
 RECEIPT_ID = re.compile(r"rcpt_[0-9a-f]{40}")
 LOCKER_ID = re.compile(r"locker_[0-9a-f]{32}")
@@ -90,7 +90,8 @@ def check_submission(body: object) -> Submission:
         raise InvalidRequest("behavioral_snapshot must be a JSON object, or the signed text as a string")
 
     claimed = read_oev(body.get("oev"))
-    if len(body) + len(body["oev"]) > 5 and _deeper_than(MAX_NESTING + 1, body):  # in members we ignore
+    # Only members that we ignore are still unchecked.
+    if len(body) + len(body["oev"]) > 5 and nested_deeper_than(MAX_NESTING + 1, body):
         raise InvalidRequest(f"the submission is nested more than {MAX_NESTING} deep: flatten it")
     return Submission(text, snapshot, check_oev(text, claimed))
 
@@ -122,10 +123,3 @@ def _check_other_spelling(claimed: str, digest: str) -> None:
             f"oev.content_hash is not the SHA-256 of the signed text, which is {digest}: hash the snapshot "
             "with sorted keys and no spaces, or send the exact text as a string in behavioral_snapshot"
         )
-
-
-def _deeper_than(depth: int, value: object) -> bool:
-    if not isinstance(value, dict | list):
-        return False
-    children = value.values() if isinstance(value, dict) else value
-    return depth == 0 or any(_deeper_than(depth - 1, child) for child in children)

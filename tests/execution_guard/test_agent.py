@@ -95,7 +95,7 @@ def test_a_pause_stops_everything_until_it_is_lifted(home):
 
 
 def test_records_that_cannot_be_read_stop_everything(steady, home):
-    (home / "history.db").write_text("damaged")
+    (home / "attestations.db").write_text("damaged")
     assert judge() == ("HARD_STOP", None)
 
 

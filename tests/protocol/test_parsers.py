@@ -84,6 +84,14 @@ def test_an_edited_log_key_is_refused(text):
         LogKey.parse(text)
 
 
+def test_every_signature_of_a_known_key_must_hold():
+    log = LogSigner("log", b"\x01" * 32)
+    note, wrong = log.sign(1, bytes(32)), log.sign(2, bytes(32)).splitlines()[-1]
+    assert check_checkpoint(note + note.splitlines(keepends=True)[-1], [log.key])[1] == log.key
+    with pytest.raises(InvalidCheckpoint, match="does not match"):
+        check_checkpoint(f"{note}{wrong}\n", [log.key])
+
+
 def test_a_note_may_carry_strangers_signatures_but_needs_ours():
     ours, witness = LogSigner("log", b"\x01" * 32), LogSigner("witness", b"\x02" * 32)
     text, line = ours.sign(1, bytes(32)).split("\n\n")

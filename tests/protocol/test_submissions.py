@@ -110,6 +110,17 @@ def test_ignored_members_may_be_added_but_not_nested_deeply():
     assert "nested" in str(refusal(body | {"note": nested(20)}))
 
 
+@pytest.mark.parametrize("wrap", [lambda inner: [inner], lambda inner: (inner,), lambda inner: {"a": inner}])
+def test_signing_refuses_endless_nesting_with_our_own_error(wrap):
+    deep, circle = None, []
+    for _ in range(5000):
+        deep = wrap(deep)
+    circle.append(wrap(circle))
+    for value in (deep, circle):
+        with pytest.raises(ProtocolError, match="nested more than 16 deep"):
+            sign_snapshot(snapshot(extra=value), Key())
+
+
 def test_signing_catches_a_signer_whose_halves_differ():
     key = Key()
     key.identity = Key().identity

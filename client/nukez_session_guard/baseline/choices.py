@@ -3,7 +3,6 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from ..drift import Period
 from ..home.database import Database
@@ -32,11 +31,8 @@ class BaselineStore:
         self._database = Database(home / "baselines.db", _MIGRATIONS)
 
     def choice(self, project: str) -> Choice:
-        row = self._row("SELECT pinned_from, pinned_to, reset_at FROM choices WHERE project = ?", project)
-        if row is None:
-            return Choice()
-        start, end, reset_at = row
-        return Choice(None if start is None else Period(start, end), reset_at)
+        query = "SELECT pinned_from, pinned_to, reset_at FROM choices WHERE project = ?"
+        return next(iter(self._database.decoded(_choice, query, project)), Choice())
 
     def choose(self, project: str, choice: Choice) -> None:
         period = (choice.pinned.start, choice.pinned.end) if choice.pinned else (None, None)
@@ -47,8 +43,8 @@ class BaselineStore:
 
     def problems(self, url: str, signer: str, project: str) -> tuple[str, ...]:
         query = "SELECT lines FROM problems WHERE url = ? AND signer = ? AND project = ?"
-        row = self._row(query, url, signer, project)
-        return tuple(json.loads(row[0])) if row else ()
+        rows = self._database.decoded(json.loads, query, url, signer, project)
+        return tuple(rows[0]) if rows else ()
 
     def set_problems(self, url: str, signer: str, project: str, lines: tuple[str, ...]) -> None:
         if lines == self.problems(url, signer, project):
@@ -58,9 +54,7 @@ class BaselineStore:
                 "REPLACE INTO problems VALUES (?, ?, ?, ?)", (url, signer, project, json.dumps(lines))
             )
 
-    def _row(self, query: str, *values: str) -> tuple[Any, ...] | None:
-        if not self._database.path.exists():
-            return None
-        with self._database.reading() as connection:
-            row: tuple[Any, ...] | None = connection.execute(query, values).fetchone()
-        return row
+
+def _choice(start: float | None, end: float, reset_at: float | None) -> Choice:
+    pinned = None if start is None else Period(float(start), float(end))
+    return Choice(pinned, None if reset_at is None else float(reset_at))

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from typing import Annotated, NoReturn
 
@@ -9,7 +10,7 @@ import typer
 
 from nukez_protocol import ProtocolError
 
-from ..errors import NukezError
+from ..errors import NukezError, RebuiltError
 from .terminal import complain
 
 USAGE_ERROR = 2
@@ -52,8 +53,14 @@ def new_app(help: str | None = None) -> typer.Typer:
 
 def run_app(app: typer.Typer, program: str, arguments: list[str] | None = None) -> None:
     """Run a command, and turn an expected failure into one line and exit status 2."""
+    start = partial(app, arguments, prog_name=program, standalone_mode=False)
     try:
-        sys.exit(app(arguments, prog_name=program, standalone_mode=False))
+        try:
+            sys.exit(start())
+        except RebuiltError:
+            if arguments is None or arguments[0] == "run":  # it may have started a program already
+                raise
+            sys.exit(start())
     except typer.TyperException as error:
         # With no arguments at all, the help has been printed and the message is empty.
         message = error.format_message().rstrip(".")

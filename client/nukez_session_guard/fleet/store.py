@@ -1,12 +1,12 @@
 """fleet.db: teammates, the verified snapshots read from lockers, and the alarms that have sounded."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from nukez_protocol import LogKey
+from nukez_protocol.snapshot import parse_signed_text
 
 from ..baseline.refreshing import Position, SessionKey, position
 from ..drift import FLEET_WINDOW_SECONDS
@@ -42,7 +42,7 @@ class FleetStore:
         self._database = Database(home / "fleet.db", _MIGRATIONS)
 
     def teammates(self) -> list[Teammate]:
-        return [Teammate(*row) for row in self._rows("SELECT * FROM teammates ORDER BY name")]
+        return self._database.decoded(Teammate, "SELECT * FROM teammates ORDER BY name")
 
     def add(self, teammate: Teammate) -> None:
         values = (teammate.name, teammate.signer, teammate.url, teammate.token)
@@ -82,31 +82,31 @@ class FleetStore:
 
     def held(self, signer: str, log_key: LogKey, since: float) -> dict[SessionKey, Position]:
         """The sessions of one log that reported since then, and the one that it logged last."""
-        rows = self._rows(
+        rows = self._database.rows(
             """SELECT project, session, tool_calls, timestamp, log_index FROM sessions
-            WHERE signer = :signer AND log_key = :key AND (timestamp >= :since OR log_index = (
-                SELECT max(log_index) FROM sessions WHERE signer = :signer AND log_key = :key))""",
-            signer=signer,
-            key=str(log_key),
-            since=since,
+            WHERE signer = ?1 AND log_key = ?2 AND (timestamp >= ?3 OR log_index = (
+                SELECT max(log_index) FROM sessions WHERE signer = ?1 AND log_key = ?2))""",
+            signer,
+            str(log_key),
+            since,
         )
         return {(project, session): (calls, time, index) for project, session, calls, time, index in rows}
 
     def snapshots(
         self, signer: str, *, project: str | None = None, since: float = 0.0
     ) -> list[dict[str, Any]]:
-        rows = self._rows(
+        return self._database.decoded(
+            parse_signed_text,
             "SELECT signed_text FROM sessions"
-            " WHERE signer = :signer AND timestamp >= :since AND project = coalesce(:project, project)",
-            signer=signer,
-            since=since,
-            project=project,
+            " WHERE signer = ? AND timestamp >= ? AND project = coalesce(?, project)",
+            signer,
+            since,
+            project,
         )
-        return [json.loads(text) for (text,) in rows]
 
     def last_reported(self, signer: str) -> float | None:
-        rows = self._rows("SELECT max(timestamp) FROM sessions WHERE signer = :signer", signer=signer)
-        return rows[0][0] if rows else None
+        query = "SELECT timestamp FROM sessions WHERE signer = ? ORDER BY timestamp DESC LIMIT 1"
+        return next(iter(self._database.decoded(float, query, signer)), None)
 
     def claim(self, alarm: str, now: float) -> bool:
         """Whether it falls to the caller to sound this alarm: true once an episode, for one process."""
@@ -124,9 +124,3 @@ class FleetStore:
     def release(self, alarm: str) -> None:
         with self._database.writing() as connection:
             connection.execute("DELETE FROM sounded WHERE alarm = ?", [alarm])
-
-    def _rows(self, query: str, **values: object) -> list[Any]:
-        if not self._database.path.exists():
-            return []
-        with self._database.reading() as connection:
-            return connection.execute(query, values).fetchall()

@@ -17,7 +17,7 @@ from ..agents.protocol import Transcript
 from ..agents.reading import UNKNOWN_FORMAT
 from ..agents.registry import AGENTS
 from ..errors import TranscriptError
-from ..home.database import Database
+from ..home.database import Database, decode_row
 from ..measure.phrases import Phrases
 from ..measure.snapshot import BehavioralSnapshot
 from .projects import check_name, load_aliases, project_name, resolve_alias
@@ -218,7 +218,7 @@ class History:
         sessions, aliases = [], load_aliases(self._home)
         query = f"SELECT source, project, summary FROM sessions WHERE {condition}"
         for source, project, stored in connection.execute(query, values):
-            summary = SUMMARIES.decode(stored)
+            summary = decode_row(SUMMARIES.decode, stored)
             snapshot = replace(summary.snapshot, project_id=resolve_alias(project, aliases))
             warnings = tuple(map(os.fsdecode, summary.warnings))
             sessions.append(

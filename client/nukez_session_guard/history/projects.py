@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ..errors import InputError
+from ..home.damage import parsing
 from ..home.files import read_json, read_text, write_file
 
 UNKNOWN_PROJECT = "unknown"
@@ -56,13 +57,12 @@ def check_name(name: str, what: str = "a project's name") -> str:
 
 def load_aliases(home: Path) -> dict[str, str]:
     file = home / _ALIASES_FILE
-    saved = read_json(file) if file.exists() else {"aliases": {}}
-    aliases = saved.get("aliases") if isinstance(saved, dict) else None
-    if not isinstance(aliases, dict) or not all(isinstance(name, str) for name in aliases.values()):
-        raise InputError(
-            f'{file} must look like {{"version": 1, "aliases": {{"old": "new"}}}}: fix or delete it'
-        )
-    return {old: check_name(new, f"each name in {file}") for old, new in aliases.items()}
+    with parsing(file):
+        saved = read_json(file) if file.exists() else {"aliases": {}}
+        aliases = saved.get("aliases") if isinstance(saved, dict) else None
+        if not isinstance(aliases, dict) or not all(isinstance(name, str) for name in aliases.values()):
+            raise InputError('it must look like {"version": 1, "aliases": {"old": "new"}}')
+        return {old: check_name(new, "each name") for old, new in aliases.items()}
 
 
 def save_alias(home: Path, old: str, new: str) -> None:

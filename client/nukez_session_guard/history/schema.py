@@ -4,6 +4,7 @@ import sqlite3
 
 import msgspec
 
+from ..home.database import decode_row
 from ..measure.snapshot import BehavioralSnapshot
 
 
@@ -47,7 +48,7 @@ def lacks_columns(connection: sqlite3.Connection) -> bool:
 
 def fill_columns(connection: sqlite3.Connection) -> None:
     for number, stored in connection.execute(_WITHOUT_COLUMNS).fetchall():
-        store_summary(connection, number, SUMMARIES.decode(stored))
+        store_summary(connection, number, decode_row(SUMMARIES.decode, stored))
 
 
 MIGRATIONS = (

@@ -1,24 +1,42 @@
 """Versioned SQLite files in NUKEZ_HOME, shared safely by threads and processes."""
 
+import logging
 import os
 import sqlite3
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from ..errors import StateError
+from ..errors import RebuiltError, StateError
+from .damage import damaged, is_rebuilt, rebuilt_message
+
+logger = logging.getLogger(__name__)
 
 _BUSY_SECONDS = 30.0
+_SMALLEST_FILE = 512  # one page. SQLite would take a file of 0 or 1 bytes for a new database
 
+T = TypeVar("T")
 Migration = Sequence[str]
+
+
+class _Damage(Exception):
+    """A database holds what we can't have written."""
+
+
+def decode_row(read: Callable[..., T], *columns: object) -> T:
+    """Call `read` on stored columns, inside a transaction. If it fails, the database is damaged."""
+    try:
+        return read(*columns)
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        raise _Damage("a row can't be read") from error
 
 
 class Database:
     """One file. `migrations` holds the statements of each version: append to it, and never edit one.
 
     Each use has a connection of its own, so there is nothing to close and no thread to stay on.
+    `damage.py` says, by the file's name, what happens when it is damaged.
     """
 
     def __init__(self, path: Path, migrations: Sequence[Migration]) -> None:
@@ -39,10 +57,14 @@ class Database:
 
     def rows(self, query: str, *values: object) -> list[Any]:
         """What one query finds. It never creates the file, so reading needs no writable home."""
+        return self.decoded(lambda *row: row, query, *values)
+
+    def decoded(self, read: Callable[..., T], query: str, *values: object) -> list[T]:
+        """As `rows`, with each row's columns passed through `read`."""
         if not self.path.exists():
             return []
         with self.reading() as connection:
-            return connection.execute(query, values).fetchall()
+            return [decode_row(read, *row) for row in connection.execute(query, values)]
 
     def value(self, query: str, *values: object) -> Any:
         """The first column of the first row, or None."""
@@ -54,54 +76,103 @@ class Database:
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
-        self._create()
         try:
-            with closing(sqlite3.connect(self.path, _BUSY_SECONDS, isolation_level=None)) as connection:
-                connection.execute("PRAGMA synchronous = FULL")
-                if _version(connection) != len(self._migrations):
-                    self._migrate(connection)
-                connection.execute(begin)
-                yield connection
-                connection.execute("COMMIT")  # closing without it rolls back
-        except sqlite3.Error as error:
-            raise StateError(f"can't use {self.path}: {error}") from error
+            connection, file = self._open()
+        except RebuiltError:
+            connection, file = self._open()
+        with self._explaining(file), closing(connection):
+            connection.execute(begin)
+            yield connection
+            connection.execute("COMMIT")  # closing without it rolls back
 
-    def _create(self) -> None:
-        if self.path.exists():
-            return
+    def _open(self) -> tuple[sqlite3.Connection, os.stat_result]:
+        file = self._create_if_missing()
+        with self._explaining(file):
+            if file.st_size < _SMALLEST_FILE:
+                raise _Damage("it was emptied or cut short")
+            return self._connect(self.path), file
+
+    def _connect(self, path: Path) -> sqlite3.Connection:
+        connection = sqlite3.connect(path, _BUSY_SECONDS, isolation_level=None)
         try:
-            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            os.close(os.open(self.path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
-        except OSError as error:
-            if not self.path.exists():
-                raise StateError(f"can't create {self.path}: {error.strerror}; check NUKEZ_HOME") from error
+            connection.execute("PRAGMA synchronous = FULL")
+            if _version(connection) != len(self._migrations):
+                self._migrate(connection)
+        except BaseException:
+            connection.close()
+            raise
+        return connection
 
     def _migrate(self, connection: sqlite3.Connection) -> None:
-        _use_wal(connection)
         connection.execute("BEGIN IMMEDIATE")
         version = _version(connection)  # another process may have got here first
         if version > len(self._migrations):
-            raise StateError(f"{self.path} was written by a newer release: upgrade nukez-agent")
+            raise StateError(f"{self.path} was written by a newer release: upgrade the client")
         for migration in self._migrations[version:]:
             for statement in migration:
                 connection.execute(statement)
         connection.execute(f"PRAGMA user_version = {len(self._migrations)}")
         connection.execute("COMMIT")
 
+    def _create_if_missing(self) -> os.stat_result:
+        """A new file appears whole or not at all, so an empty one has always lost what it held."""
+        with suppress(OSError):
+            return self.path.stat()
+        path = self.path.resolve()
+        draft = path.with_name(f".{path.name}.new")
+        try:
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with self._locked():
+                if not path.exists():
+                    # SQLite would apply the write-ahead log of a deleted database to the new one.
+                    for leftover in (draft, *_logs(draft), *_logs(path)):
+                        leftover.unlink(missing_ok=True)
+                    draft.touch(0o600)
+                    with closing(self._connect(draft)) as connection:
+                        connection.execute("PRAGMA journal_mode = WAL")
+                    draft.replace(path)
+                return path.stat()
+        except (OSError, sqlite3.Error) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise StateError(f"can't create {self.path}: {cause}; check NUKEZ_HOME") from error
+
+    @contextmanager
+    def _explaining(self, file: os.stat_result) -> Iterator[None]:
+        """Turn SQLite's errors into ours, and move a damaged file away if it can be rebuilt."""
+        try:
+            yield
+        except (sqlite3.Error, _Damage) as error:
+            if not _shows_damage(error):
+                raise StateError(f"can't use {self.path}: {error}") from error
+            if not is_rebuilt(self.path):
+                raise damaged(self.path, error) from error
+            kept_as = self.path.with_name(f"{self.path.name}.damaged")
+            with self._locked(), suppress(FileNotFoundError):
+                if os.path.samestat(self.path.stat(), file):  # or another process has replaced it already
+                    self.path.replace(kept_as)
+                    logger.warning("%s", rebuilt_message(self.path, error, kept_as))
+            raise RebuiltError(f"{self.path} was damaged, and has been started afresh: try again") from error
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        from filelock import FileLock  # slow to load, and seldom needed
+
+        with FileLock(self.path.with_name(".databases.lock"), _BUSY_SECONDS):
+            yield
+
+
+def _logs(path: Path) -> list[Path]:
+    return [path.with_name(path.name + suffix) for suffix in ("-wal", "-shm", "-journal")]
+
 
 def _version(connection: sqlite3.Connection) -> int:
     return int(connection.execute("PRAGMA user_version").fetchone()[0])
 
 
-def _use_wal(connection: sqlite3.Connection) -> None:
-    # SQLite doesn't wait for a lock while it changes the journal mode, so first users can collide.
-    deadline = time.monotonic() + _BUSY_SECONDS
-    while True:
-        try:
-            connection.execute("PRAGMA journal_mode = WAL")
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.01)
-        else:
-            return
+def _shows_damage(error: Exception) -> bool:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return (
+        isinstance(error, _Damage)
+        or code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+        or str(error).startswith(("no such table", "Could not decode to UTF-8"))
+    )

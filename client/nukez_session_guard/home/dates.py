@@ -4,6 +4,8 @@ from datetime import UTC, date, datetime, time
 
 from ..errors import InputError
 
+NO_SECONDS_FROM = 1e11  # as seconds this is the year 5138, and as milliseconds 1973
+
 _LAST = datetime(9999, 12, 31, tzinfo=UTC).timestamp()  # a snapshot may claim any time
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
 

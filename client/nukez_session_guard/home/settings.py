@@ -14,6 +14,7 @@ from nukez_protocol import ProtocolError
 from nukez_protocol.tokens import audience, is_loopback
 
 from ..errors import InputError
+from .damage import parsing
 from .files import read_json, write_file
 from .folder import home_folder
 
@@ -71,9 +72,10 @@ def save_settings(home: Path, **changes: str | bool | None) -> None:
 
 def _read_saved(home: Path) -> dict[str, Any]:
     path = home / _FILE
-    saved = read_json(path) if path.exists() else {}
-    if not isinstance(saved, dict):
-        raise InputError(f"{path} must hold a JSON object: fix it, or delete it and run `nukez init`")
+    with parsing(path):
+        saved = read_json(path) if path.exists() else {}
+        if not isinstance(saved, dict):
+            raise InputError("it holds no JSON object")
     return saved
 
 

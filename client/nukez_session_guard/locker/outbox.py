@@ -1,6 +1,5 @@
 """The snapshots that are signed and not yet delivered."""
 
-import json
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from nukez_protocol import Submission
 from nukez_protocol.submission import Oev
 
 from ..home.settings import Settings
-from .schema import State, open_database, store_snapshot
+from .schema import State, open_database, read_snapshot, store_snapshot
 
 
 @dataclass(frozen=True)
@@ -48,13 +47,13 @@ class Outbox:
 
     def waiting(self, limit: int, only: str | None = None) -> list[Submission]:
         """The oldest snapshots in the outbox, or `only` the one with that receipt id."""
-        rows = self._database.rows(
+        return self._database.decoded(
+            lambda text, *oev: Submission(text, read_snapshot(text, oev[0]), Oev(*oev)),
             "SELECT signed_text, content_hash, signer, signature FROM snapshots"
             " WHERE state = 'waiting' AND receipt_id = coalesce(?, receipt_id) ORDER BY id LIMIT ?",
             only,
             limit,
         )
-        return [Submission(text, json.loads(text), Oev(*oev)) for text, *oev in rows]
 
     def count(self, state: State) -> int:
         return int(self._database.value("SELECT count(*) FROM snapshots WHERE state = ?", state) or 0)

@@ -1,6 +1,5 @@
 """The user's own receipts, saved once they are verified."""
 
-import json
 from collections.abc import Iterable
 
 import msgspec
@@ -9,7 +8,7 @@ from nukez_protocol import LogKey, Receipt, Submission
 
 from ..home.settings import Settings
 from ..verification.proofs import Attested
-from .schema import open_database, store_snapshot
+from .schema import open_database, read_snapshot, store_snapshot
 
 
 class Receipts:
@@ -40,10 +39,7 @@ class Receipts:
     def get(self, receipt_id: str) -> Attested | None:
         """The saved receipt. Where two logs gave one, the later log's."""
         query = "SELECT receipt, log_key FROM receipts WHERE receipt_id = ? ORDER BY id DESC LIMIT 1"
-        for stored, log_key in self._database.rows(query, receipt_id):
-            receipt = msgspec.json.decode(stored, type=Receipt)
-            return Attested(receipt, json.loads(receipt.signed_snapshot), LogKey.parse(log_key))
-        return None
+        return next(iter(self._database.decoded(_attested, query, receipt_id)), None)
 
     def ids(self, signer: str, project: str | None = None) -> list[str]:
         """Every snapshot of a signer's that has a saved receipt."""
@@ -54,3 +50,10 @@ class Receipts:
             project,
         )
         return [receipt_id for (receipt_id,) in rows]
+
+
+def _attested(stored: bytes, log_key: str) -> Attested:
+    receipt = msgspec.json.decode(stored, type=Receipt)
+    return Attested(
+        receipt, read_snapshot(receipt.signed_snapshot, receipt.oev.content_hash), LogKey.parse(log_key)
+    )

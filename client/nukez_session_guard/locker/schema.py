@@ -4,12 +4,14 @@ A snapshot is `waiting` until a verified receipt for it is saved (`delivered`), 
 for good (`set_aside`). It is never deleted, so it can be sent again to another service.
 """
 
+import json
 import sqlite3
 import time
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from nukez_protocol import Submission
+from nukez_protocol.submission import content_hash
 
 from ..home.database import Database
 
@@ -53,6 +55,14 @@ _MIGRATIONS = [
 
 def open_database(home: Path) -> Database:
     return Database(home / "attestations.db", _MIGRATIONS)
+
+
+def read_snapshot(text: str, digest: str) -> dict[str, Any]:
+    """The snapshot in a stored text. Raises if the text is not the one that was signed."""
+    if not isinstance(text, str) or content_hash(text) != digest:
+        raise ValueError("the text has another hash")
+    snapshot: dict[str, Any] = json.loads(text)
+    return snapshot
 
 
 def store_snapshot(connection: sqlite3.Connection, submission: Submission, state: State) -> None:

@@ -1,6 +1,5 @@
 """Each session's stream: its signed snapshots, every one of which names the hash of the one before."""
 
-import json
 import secrets
 import sqlite3
 from collections.abc import Iterable, Mapping
@@ -11,8 +10,9 @@ from nukez_protocol import LogKey, Signer, sign_snapshot
 from nukez_protocol.signatures import normal_identity
 from nukez_protocol.snapshot import signed_text
 
+from ..home.database import decode_row
 from ..home.settings import Settings
-from .schema import open_database, store_snapshot
+from .schema import open_database, read_snapshot, store_snapshot
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,10 @@ class Streams:
         selection = f"SELECT * FROM sessions WHERE {' AND '.join(given)}"
         if newest is not None:
             selection += f" ORDER BY timestamp DESC LIMIT {newest:d}"
-        rows = self._database.rows(
+        return self._database.decoded(
+            lambda receipt_id, digest, text, key: Signed(
+                receipt_id, digest, read_snapshot(text, digest), key
+            ),
             f"""SELECT receipt_id, content_hash, signed_text,
                 (SELECT log_key FROM receipts WHERE receipt_id = found.receipt_id
                     AND log_key = coalesce(?1, log_key) ORDER BY id DESC)
@@ -84,7 +87,6 @@ class Streams:
             log_key and str(log_key),
             *given.values(),
         )
-        return [Signed(receipt_id, digest, json.loads(text), key) for receipt_id, digest, text, key in rows]
 
     def projects(self, signer: str) -> list[str]:
         query = "SELECT DISTINCT project FROM sessions WHERE signer = ? ORDER BY project"
@@ -101,7 +103,7 @@ def _extend_stream(connection: sqlite3.Connection, snapshot: Mapping[str, Any], 
     ).fetchone()
     link = {"stream": secrets.token_hex(16), "sequence": 0, "previous_hash": None}
     if row:
-        last = json.loads(row[2])
+        last = decode_row(read_snapshot, row[2], row[1])
         if not _moved_on(last, snapshot):
             return Queued(row[0], created=False)
         link = {"stream": last["stream"], "sequence": last["sequence"] + 1, "previous_hash": row[1]}

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nukez_protocol import Checkpoint, LogKey
-from nukez_protocol.merkle import Tree, split_hashes
+from nukez_protocol import Checkpoint, LogKey, check_checkpoint
+from nukez_protocol.merkle import HASH_SIZE, Tree, split_hashes
 from nukez_protocol.tiles import TILE_WIDTH
 
-from ..home.database import Database
+from ..home.database import Database, decode_row
 
 _MIGRATIONS = [
     [
@@ -55,6 +55,13 @@ class Bundle:
     entries: list[bytes]
 
 
+def _bundle(number: int, row: tuple[bytes, bytes]) -> Bundle:
+    frontier, entries = map(bytes, row)
+    if len(frontier) != HASH_SIZE * number.bit_count() or not entries or len(entries) % HASH_SIZE:
+        raise ValueError("hashes are missing")
+    return Bundle(number, frontier, split_hashes(entries))
+
+
 class LogStore:
     def __init__(self, home: Path, key: LogKey) -> None:
         self.key = key
@@ -63,14 +70,18 @@ class LogStore:
 
     def held(self) -> tuple[int, str | None]:
         """How many entries are held, and a signed checkpoint whose tree starts with them."""
-        rows = self._rows("SELECT size, checkpoint FROM logs WHERE log = ?")
+
+        def signed(size: int, note: str) -> tuple[int, str | None]:
+            check_checkpoint(note, [self.key])
+            return int(size), note
+
+        rows = self._database.decoded(signed, "SELECT size, checkpoint FROM logs WHERE log = ?", self._log)
         return rows[0] if rows else (0, None)
 
     def bundle(self, number: int) -> Bundle:
-        [(frontier, entries)] = self._rows(
-            "SELECT frontier, entries FROM bundles WHERE log = ? AND number = ?", number
-        )
-        return Bundle(number, frontier, split_hashes(entries))
+        query = "SELECT frontier, entries FROM bundles WHERE log = ? AND number = ?"
+        with self._database.reading() as database:
+            return decode_row(_bundle, number, database.execute(query, (self._log, number)).fetchone())
 
     def tree(self, size: int) -> Tree:
         """The tree of the first `size` entries, which must be held."""
@@ -95,11 +106,11 @@ class LogStore:
             database.execute("INSERT OR REPLACE INTO logs VALUES (?, ?, ?)", (self._log, size, note))
 
     def claims(self) -> list[Claim]:
-        rows = self._rows("SELECT name, size, root, source FROM claims WHERE log = ? ORDER BY rowid")
-        return [
-            Claim(name, Checkpoint(self.key.origin, int(size), root), json.loads(source))
-            for name, size, root, source in rows
-        ]
+        def claim(name: str, size: str, root: bytes, source: str) -> Claim:
+            return Claim(name, Checkpoint(self.key.origin, int(size), root), json.loads(source))
+
+        query = "SELECT name, size, root, source FROM claims WHERE log = ? ORDER BY rowid"
+        return self._database.decoded(claim, query, self._log)
 
     def add_claim(self, claim: Claim) -> None:
         """A claim stays until it is matched."""
@@ -111,8 +122,11 @@ class LogStore:
 
     def failures(self) -> list[tuple[str, str, list[Path]]]:
         """The name, the detail and the evidence of each check that has not passed since it failed."""
-        rows = self._rows("SELECT name, detail, evidence FROM failures WHERE log = ? ORDER BY rowid")
-        return [(name, detail, [*map(Path, json.loads(paths))]) for name, detail, paths in rows]
+        return self._database.decoded(
+            lambda name, detail, paths: (name, detail, [*map(Path, json.loads(paths))]),
+            "SELECT name, detail, evidence FROM failures WHERE log = ? ORDER BY rowid",
+            self._log,
+        )
 
     def add_failure(self, name: str, detail: str, evidence: Iterable[Path]) -> None:
         values = (self._log, name, detail, json.dumps([str(path) for path in evidence]))

@@ -13,6 +13,7 @@ from nukez_protocol import Signer
 from nukez_protocol.signatures import ed25519_identity, ed25519_signature
 
 from ..errors import InputError, StateError
+from ..home.damage import parsing
 from ..home.files import decode_json, read_text, write_file
 from ..home.settings import Settings
 
@@ -93,7 +94,8 @@ def find_key(settings: Settings) -> Signer | None:
         return _parse_key(settings.key, "NUKEZ_KEY")
     path = key_path(settings)
     if path.exists():
-        return _parse_key(read_text(path), path)
+        with contextlib.nullcontext() if settings.key_file else parsing(path):
+            return _parse_key(read_text(path), path)
     if settings.key_file:  # a new key in its place would silently start a new locker
         raise InputError(f"the key file {path} doesn't exist: fix NUKEZ_KEY_FILE, or run `nukez keygen`")
     return None

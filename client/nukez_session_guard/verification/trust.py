@@ -7,7 +7,7 @@ import sqlite3
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from nukez_protocol import LogKey, ProtocolError
+from nukez_protocol import LogKey, ProtocolError, check_checkpoint
 from nukez_protocol.documents import ChainInfo, WellKnown
 from nukez_protocol.tokens import is_loopback
 
@@ -62,10 +62,11 @@ class Pins:
         return [self.named_key] if self.named_key else [pin.key for pin in self.log_pins(service)]
 
     def log_pins(self, service: str | None = None) -> list[LogPin]:
-        rows = self._database.rows("SELECT service, key, first_use FROM log_keys ORDER BY rowid")
-        return [
-            LogPin(url, LogKey.parse(key), bool(first)) for url, key, first in rows if service in (None, url)
-        ]
+        pins = self._database.decoded(
+            lambda url, key, first: LogPin(url, LogKey.parse(key), bool(first)),
+            "SELECT service, key, first_use FROM log_keys ORDER BY rowid",
+        )
+        return [pin for pin in pins if service in (None, pin.service)]
 
     def signer_pins(self, service: str) -> list[SignerPin]:
         query = (
@@ -116,8 +117,13 @@ class Pins:
 
     def last_seen(self, key: LogKey) -> str | None:
         """The largest checkpoint that was shown to extend every one before it."""
-        rows = self._database.rows("SELECT checkpoint FROM last_seen WHERE key = ?", str(key))
-        return rows[0][0] if rows else None
+
+        def signed(note: str) -> str:
+            check_checkpoint(note, [key])  # or a damaged one would be blamed on the service, as a fork
+            return note
+
+        query = "SELECT checkpoint FROM last_seen WHERE key = ?"
+        return next(iter(self._database.decoded(signed, query, str(key))), None)
 
     def advance(self, key: LogKey, old: str | None, new: str) -> str | None:
         """Replace the last checkpoint seen. If another process did so first, return that one's instead."""

@@ -64,6 +64,16 @@ def test_a_bad_file_gets_one_line_and_leaves_nothing(cli, liar, scratch, documen
     assert not (scratch / "nukez").exists()
 
 
+@pytest.mark.parametrize("make", [snapshot, submission])
+@pytest.mark.parametrize("timestamp", [1789376400000, 1e11, 1e308])
+def test_a_timestamp_too_large_for_seconds_is_not_attested(cli, scratch, make, timestamp):
+    Path("late.json").write_text(json.dumps(make(timestamp=timestamp)))
+    result = cli("attest", "late.json")
+    assert result.status == 2
+    assert "timestamp must be in seconds" in result.err
+    assert not (scratch / "nukez").exists()
+
+
 def test_attest_with_the_service_down_loses_nothing(cli, liar):
     body = submission()
     receipt_id = check_submission(body).oev.receipt_id
