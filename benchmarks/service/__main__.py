@@ -7,10 +7,11 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+from support.crowds import MANY_ADDRESSES, ONE_ADDRESS
 from support.postgres import Postgres
 from support.service import Service
 
-from . import scale
+from . import crowds, scale
 from .load import Bodies, raw_verify_rate
 from .throughput import Writer, in_turns, plain_route
 
@@ -84,6 +85,17 @@ def measure_sqlite(service, writer, rounds):
     row("Batches of 1,000", f"{batches:,.0f}/s")
 
 
+def measure_crowds(folder, database, with_tls):
+    row(
+        "Crowds, with TLS" if with_tls else "Crowds", "growth", "slowest /readyz", target="writes that failed"
+    )
+    with crowds.big_locker(folder, database, with_tls) as (service, tls):
+        for name, load in crowds.LOADS.items():
+            for what, addresses in ((name, ONE_ADDRESS), ("  from 100 addresses", MANY_ADDRESSES)):
+                growth, slowest, writes, failed = crowds.withstand(service, tls, load, addresses)
+                row(what, f"{growth / MB:.0f} MB", f"{slowest:.2f} s", target=f"{failed} of {writes}")
+
+
 def main(options, scratch):
     bodies = Bodies()
     writer = Writer(bodies, raw_verify_rate(), options.seconds)
@@ -97,6 +109,7 @@ def main(options, scratch):
             ):
                 measure_writes(service, plain, writer, options.rounds)
                 scale.audit(service)
+                print("The log passed its audit.")
         if "scale" in options.parts:
             database = postgres.new_database()
             with (
@@ -113,15 +126,17 @@ def main(options, scratch):
                 stored / limit,
                 "<= 1",
             )
+        for part, with_tls in (("crowds", False), ("crowds-tls", True)):
+            if part in options.parts:
+                measure_crowds(scratch / part, postgres.new_database(), with_tls)
     if "sqlite" in options.parts:
         with start(scratch / "sqlite") as service:
             measure_sqlite(service, writer, options.rounds)
             scale.audit(service)
-    print("Every log passed its audit.")
 
 
 if __name__ == "__main__":
-    parts = ("writes", "scale", "sqlite")
+    parts = ("writes", "scale", "crowds", "crowds-tls", "sqlite")
     parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--entries", type=int, default=1_000_000, help="the large log's size")

@@ -4,13 +4,11 @@ import asyncio
 import json
 import os
 import socket
-import ssl
 import stat
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-import trustme
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
@@ -20,6 +18,7 @@ from nukez_agent.server.serve import prepare_log
 from nukez_agent.settings import Settings, load_settings
 from nukez_agent.storage.database import Database, describe_database
 from nukez_agent.storage.schema import metadata
+from support.crowds import tls_arguments
 from support.programs import nukez, run, script
 from support.service import Service
 
@@ -152,15 +151,8 @@ def test_sigterm_ends_a_start_that_is_waiting_for_the_database():
 
 
 def test_https(tmp_path):
-    authority = trustme.CA()
-    certificate = authority.issue_cert("127.0.0.1")
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    certificate.cert_chain_pems[0].write_to_path(tmp_path / "cert.pem")
-    certificate.private_key_pem.write_to_path(tmp_path / "key.pem")
-    arguments = ["--tls-cert", tmp_path / "cert.pem", "--tls-key", tmp_path / "key.pem"]
-    with Service(
-        tmp_path, args=arguments, verify=ssl.create_default_context(cafile=tmp_path / "ca.pem")
-    ) as service:
+    arguments, tls = tls_arguments(tmp_path)
+    with Service(tmp_path, args=arguments, verify=tls) as service:
         assert service.url.startswith("https://")
         verify = ["verify", service.attest()["receipt_id"], "--url", service.url, "--wait", 60]
         result = nukez(*verify, env={"SSL_CERT_FILE": str(tmp_path / "ca.pem")})

@@ -16,11 +16,9 @@ from ..api.app import create_app
 from ..errors import SetupError
 from ..settings import Settings
 from . import GC_THRESHOLD
-from .connection import BoundedConnection
+from .accepting import BoundedServer
 from .logs import configure_logging
-from .supervisor import STOP_SIGNALS, supervise
-
-_DRAIN_SECONDS = 25  # under the 30 s that container runtimes commonly allow
+from .supervisor import DRAIN_SECONDS, STOP_SIGNALS, Heartbeat, supervise
 
 
 @dataclass(frozen=True)
@@ -43,30 +41,37 @@ def run_workers(
     """Serve until SIGTERM or SIGINT, then finish the requests under way."""
     work = partial(_work, settings, signer, tls)
     if len(listeners) == 1:
-        work(listeners[0])
+        work(listeners[0], None)
     else:
-        supervise(work, listeners)
+        supervise(work, listeners, settings.worker_timeout)
 
 
-def _work(settings: Settings, signer: LogSigner, tls: Tls | None, listener: socket.socket) -> None:
+def _work(
+    settings: Settings,
+    signer: LogSigner,
+    tls: Tls | None,
+    listener: socket.socket,
+    heartbeat: Heartbeat | None,
+) -> None:
     configure_logging()
     config = uvicorn.Config(
         create_app(settings, signer),
-        http=partial(BoundedConnection, timeout=settings.request_timeout),  # type: ignore[arg-type]
         ws="none",
         lifespan="on",
         log_config=None,
         access_log=False,  # a path can hold a receipt id
         server_header=False,
         timeout_keep_alive=75,  # longer than a proxy's, which would otherwise reuse a closing connection
-        timeout_graceful_shutdown=_DRAIN_SECONDS,
+        timeout_graceful_shutdown=DRAIN_SECONDS,
+        callback_notify=heartbeat.beat if heartbeat else None,
+        timeout_notify=0,  # so uvicorn calls it from its event loop every second
         ssl_certfile=tls.certificate if tls else None,
         ssl_keyfile=tls.key if tls else None,
     )
-    server = uvicorn.Server(config)
+    server = BoundedServer(config, settings, listener)
     # uvicorn raises the signal again once it has drained, which would skip the caller's clean-up.
     for number in STOP_SIGNALS:
         signal.signal(number, server.handle_exit)
     gc.set_threshold(GC_THRESHOLD)
     gc.freeze()  # full collections would otherwise walk every imported object, in the middle of a request
-    server.run([listener])
+    server.run()
