@@ -84,7 +84,7 @@ def big_locker(folder, database, with_tls):
 
 
 def withstand(service, tls, load, addresses):
-    """Run one load, while a client at another address asks /readyz and writes, ten times a second."""
+    """Run one load, while a client at another address asks /readyz and writes, over and over."""
     service.start()
     before = _memory(service, "VmRSS")
     waits, written, done = [], [], threading.Event()
@@ -96,6 +96,8 @@ def withstand(service, tls, load, addresses):
                 ready = _succeeds(client.get, "/readyz")
                 waits.append(time.perf_counter() - started if ready else float("inf"))
                 written.append(_succeeds(client.post, "/v1/snapshots", json=submission()))
+                batch = {"submissions": [submission() for _ in range(50)]}
+                written.append(_succeeds(client.post, "/v1/snapshots/batch", json=batch))
 
     with ThreadPoolExecutor(1) as thread, Crowd(service, addresses, tls) as crowd:
         behaving = thread.submit(behave)

@@ -1,10 +1,11 @@
 """Sharing something scarce among connections: the places for them, or the bytes that they make us hold.
 
 When a limit is passed, the newcomer is not simply refused, or whoever came first could keep everyone out.
-The address that holds the most gives way, starting with the connection that has been stalled the longest.
+A stalled connection gives way, or else one of the address that holds the most.
 """
 
 import sys
+import time
 from collections import Counter
 from collections.abc import Callable, Container
 from typing import Generic, Protocol, TypeVar
@@ -13,6 +14,8 @@ from .. import metrics
 from ..api.admission import network_of
 
 ADDRESS_SHARE = 1 / 3
+
+_STALLED_SECONDS = 1
 
 
 class Stallable(Protocol):
@@ -51,7 +54,7 @@ class Allowance(Generic[Holder]):
         while self._totals[network] > share:
             self._evict_one(network, holder)
         while self._total > max(self._limit, amount):
-            self._evict_one(self._totals.most_common(1)[0][0], holder)
+            self._evict_one(self._network_to_give_way(), holder)
 
     def release(self, holder: Holder) -> None:
         if (network := self._networks.pop(holder, None)) is None:
@@ -61,6 +64,15 @@ class Allowance(Generic[Holder]):
         self._total -= amount
         if not self._holdings[network]:
             del self._holdings[network], self._totals[network]
+
+    def _network_to_give_way(self) -> str:
+        """By size alone, many small stalled holders could push out every large one that is moving."""
+        largest_first = [network for network, _ in self._totals.most_common()]
+        stalled_before = time.monotonic() - _STALLED_SECONDS
+        for network in largest_first:
+            if any(holder.stalled_since < stalled_before for holder in self._holdings[network]):
+                return network
+        return largest_first[0]
 
     def _evict_one(self, network: str, newcomer: Holder) -> None:
         def order(holder: Holder) -> float:

@@ -19,6 +19,8 @@ MAX_HEADERS = 100
 MAX_PIPELINED = 16
 # A request or an answer up to this size is not counted, so a single snapshot always gets through.
 UNCOUNTED_BYTES = 16 * 1024
+# Once TLS has read more than that, its buffers have grown to about this size, and they never shrink.
+TLS_BUFFER_BYTES = 1024 * 1024
 
 _PIECE_BYTES = 32 * 1024
 # Closing at once on a refused body could reset the connection before its sender reads the answer.
@@ -48,7 +50,7 @@ class BoundedConnection(HttpProtocol):
         self._serving = 0  # requests that the application is working on
         self._awaiting_more = True
         self._discarding = self._lost = False
-        self._header_bytes = self._discarded_bytes = 0
+        self._header_bytes = self._discarded_bytes = self._tls_bytes = 0
         self._received_bytes = self._pipelined = 0  # both since every request had been answered
 
     @property
@@ -79,6 +81,9 @@ class BoundedConnection(HttpProtocol):
         self._discarding = True
         self.flow.resume_reading()
         self._start("reading")
+        self._received_bytes = 0
+        self._active_at = -math.inf  # if its TLS buffers are needed too, it is the first to be dropped
+        self._hold(0)
 
     # What the event loop calls
 
@@ -109,8 +114,9 @@ class BoundedConnection(HttpProtocol):
             self._start("reading")
         if self._header_bytes > MAX_HEADER_BYTES and not self.transport.is_closing():
             self.send_400_response("The request's headers are too large.")
-        if self._received_bytes > UNCOUNTED_BYTES:
-            self._hold(self.scope, self._received_bytes)
+        if self._received_bytes > UNCOUNTED_BYTES or self._pipelined:
+            self._tls_bytes = TLS_BUFFER_BYTES if self.config.ssl else 0
+            self._hold(self._received_bytes)
 
     def pause_writing(self) -> None:
         super().pause_writing()
@@ -163,7 +169,7 @@ class BoundedConnection(HttpProtocol):
     async def _serve(self, scope: Any, receive: Any, send: Any) -> None:
         async def send_within_limits(message: Any) -> None:
             if len(body := message.get("body", b"")) > UNCOUNTED_BYTES:
-                await self._send_in_pieces(scope, send, body)
+                await self._send_in_pieces(send, body)
                 message = {**message, "body": b""}
             await send(message)
 
@@ -174,15 +180,16 @@ class BoundedConnection(HttpProtocol):
             await self._application(scope, receive, send_within_limits)
         finally:
             self._serving -= 1
-            self._active_at = time.monotonic()
+            if not self._discarding:
+                self._active_at = time.monotonic()
             if scope is self.scope:  # no later request has begun
                 self._received_bytes = self._pipelined = 0
-                self._limits.buffers.release(self)
+                self._hold(0)
             self._release_if_done()
 
-    async def _send_in_pieces(self, scope: Any, send: Any, body: bytes) -> None:
+    async def _send_in_pieces(self, send: Any, body: bytes) -> None:
         """Written whole, it would be copied to buffers that are not counted, and under TLS not timed."""
-        self._hold(scope, self._received_bytes + len(body))
+        self._hold(self._received_bytes + len(body))
         self._start("answering")
         for at in range(0, len(body), _PIECE_BYTES):
             if self.transport.is_closing():
@@ -192,10 +199,14 @@ class BoundedConnection(HttpProtocol):
             )
         self._stop("answering")
 
-    def _hold(self, scope: Any, size: int) -> None:
+    def _hold(self, size: int) -> None:
+        """Report the bytes of requests and answers that this connection now keeps in memory."""
+        if not size + self._tls_bytes or self.transport.is_closing():
+            self._limits.buffers.release(self)
+            return
         # Once a trusted proxy's request is running, uvicorn has put the forwarded address in its scope.
-        client = scope["client"] if scope else self.client
-        self._limits.buffers.hold(self, client[0] if client else "", size)
+        client = self.scope["client"] if self.scope else self.client
+        self._limits.buffers.hold(self, client[0] if client else "", size + self._tls_bytes)
 
     def _release_if_done(self) -> None:
         """A client that hangs up keeps its place until its request ends, or it could start any number."""

@@ -37,7 +37,7 @@ PATIENT = {"NUKEZ_REQUEST_TIMEOUT": "600"}
 
 @pytest.fixture(scope="module", params=["plain", "tls"])
 def small(request, tmp_path_factory):
-    """It buffers 6 MiB. It starts with room for 100 files, and can raise that to fit 60 connections."""
+    """It buffers 7 MiB. It starts with room for 100 files, and can raise that to fit 60 connections."""
     folder = tmp_path_factory.mktemp("small")
     arguments, tls = tls_arguments(folder) if request.param == "tls" else ([], None)
     command = [
@@ -46,7 +46,7 @@ def small(request, tmp_path_factory):
         f'ulimit -Sn 100 && ulimit -Hn {PLACES + 200} && exec "$0" "$@"',
         script("nukez-agent"),
     ]
-    env = {**PATIENT, "NUKEZ_BUFFER_LIMIT_MIB": "6"}
+    env = {**PATIENT, "NUKEZ_BUFFER_LIMIT_MIB": "7"}
     with Service(folder, env, arguments, command, verify=tls or True) as service:
         service.tls = tls
         service.http.headers["Connection"] = "close"
@@ -84,6 +84,11 @@ def unanswered(connections):
     return list(filter(is_quiet, connections))
 
 
+def batch_for(service, headers=None):
+    """An unfinished batch that counts as 1.25 MiB, with the 1 MiB that TLS adds."""
+    return unfinished_batch(MIB // 4 + (0 if service.tls else MIB), headers)
+
+
 def turned_away(service, limit):
     return float(
         re.search(rf'turned_away_total{{limit="{limit}"}} (\S+)', service.http.get("/metrics").text)[1]
@@ -105,11 +110,11 @@ def test_silent_connections_make_way(small, addresses, kept):
 
 
 @pytest.mark.parametrize(
-    ("addresses", "kept"), [(ONE_ADDRESS, 2), (MANY_ADDRESSES, 6), ([PROXY], 6)], ids=["one", "many", "proxy"]
+    ("addresses", "kept"), [(ONE_ADDRESS, 1), (MANY_ADDRESSES, 5), ([PROXY], 5)], ids=["one", "many", "proxy"]
 )
 def test_unfinished_batches_are_held_only_up_to_the_limit(small, addresses, kept):
     with Crowd(small, addresses, small.tls) as crowd:
-        batches = crowd.sending(12, unfinished_batch(MIB - 1000))
+        batches = crowd.sending(12, batch_for(small))
         wait_for(lambda: len(unanswered(batches)) == kept, "the excess to be refused", timeout=20)
         others_are_served(small)
 
@@ -118,7 +123,7 @@ def test_a_refused_batch_is_told_to_retry_and_a_proxys_clients_each_have_a_share
     before = turned_away(small, "buffers")
     with Crowd(small, [PROXY], small.tls) as crowd:
         other, stalled, newest = (
-            crowd.sending(1, unfinished_batch(3 * MIB // 2, {"X-Forwarded-For": client}))[0]
+            crowd.sending(1, batch_for(small, {"X-Forwarded-For": client}))[0]
             for client in ("192.0.2.1", "192.0.2.2", "192.0.2.2")
         )
         wait_for(lambda: turned_away(small, "buffers") > before, "a refusal")
