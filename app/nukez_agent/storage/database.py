@@ -1,7 +1,7 @@
 """Connections with durable commits, and one error for every way that a database fails."""
 
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,6 +12,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_en
 
 from ..errors import SetupError, StorageError
 from ..settings import Settings
+from .postgres_url import Driver, PostgresUrl
 
 Connection = AsyncConnection
 
@@ -29,7 +30,7 @@ _POSTGRES_SESSION = f"""
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
     -- A frozen process must not hold the head's lock for ever.
     SET idle_in_transaction_session_timeout = '{_WAIT_SECONDS}s';
-    -- Every query has an index. A plan cached while the log was small would go on scanning it.
+    -- Every query has an index, but a plan made while the log was small would go on scanning the table.
     SET enable_seqscan = off;
     SET jit = off;
     -- Planning these queries anew each time costs more than running them.
@@ -45,10 +46,10 @@ class Database:
         self, settings: Settings, *, create: bool = False, statement_seconds: float | None = _WAIT_SECONDS
     ) -> None:
         url = database_url(settings)
-        if url.get_backend_name() == "sqlite":
-            self._readers, self._writers = _sqlite_engines(url, create)
-        else:
+        if isinstance(url, PostgresUrl):
             self._readers, self._writers = _postgres_engines(url, statement_seconds)
+        else:
+            self._readers, self._writers = _sqlite_engines(url, create)
 
     async def __aenter__(self) -> Self:
         return self
@@ -92,10 +93,14 @@ def _transaction(connection: Connection) -> AbstractAsyncContextManager[object]:
 
 
 @asynccontextmanager
-async def _postgres_transaction(driver: "asyncpg.Connection[asyncpg.Record]") -> AsyncIterator[None]:
-    """Not asyncpg's own: after a BEGIN that timed out, its next one is a savepoint, and commits nothing."""
+async def _postgres_transaction(driver: Driver) -> AsyncIterator[None]:
+    """asyncpg's own `transaction()` is unsafe here.
+
+    After a BEGIN that timed out, it takes the next transaction for a nested one, and never commits it.
+    """
     try:
-        await driver.execute("BEGIN ISOLATION LEVEL READ COMMITTED")  # any stricter, and waiters would fail
+        # At a stricter level, a writer that waited for the head's lock would fail when it got it.
+        await driver.execute("BEGIN ISOLATION LEVEL READ COMMITTED")
         yield
         await driver.execute("COMMIT")
     except BaseException:
@@ -103,26 +108,23 @@ async def _postgres_transaction(driver: "asyncpg.Connection[asyncpg.Record]") ->
         raise
 
 
-def database_url(settings: Settings) -> URL:
+def database_url(settings: Settings) -> PostgresUrl | URL:
+    """Where the data is. A plain `URL` is SQLite's."""
     if settings.database_url is None:
         return URL.create("sqlite", database=str(settings.data_dir / "nukez.db"))
-    try:
+    if settings.database_url.startswith("postgres"):
+        return PostgresUrl(settings.database_url)
+    with suppress(ArgumentError, ValueError):
         url = make_url(settings.database_url)
-    except (ArgumentError, ValueError):
-        url = URL.create("unknown")
-    if url.get_backend_name() in ("postgres", "postgresql"):
-        return url.set(drivername="postgresql")
-    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
-        return url
+        if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+            return url
     raise SetupError("NUKEZ_DATABASE_URL must be postgresql://user:password@host/name or sqlite:///file")
 
 
 def describe_database(settings: Settings) -> str:
     """Where the data is, without the password."""
     url = database_url(settings)
-    if url.get_backend_name() == "sqlite":
-        return f"SQLite, {url.database}"
-    return f"PostgreSQL, {url.host or 'local socket'}:{url.port or 5432}/{url.database or ''}"
+    return f"PostgreSQL, {url}" if isinstance(url, PostgresUrl) else f"SQLite, {url.database}"
 
 
 def _storage_error(error: BaseException) -> StorageError:
@@ -140,11 +142,9 @@ def _engines(url: URL | str, **options: Any) -> tuple[AsyncEngine, AsyncEngine]:
     )
 
 
-def _postgres_engines(url: URL, statement_seconds: float | None) -> tuple[AsyncEngine, AsyncEngine]:
-    async def connect() -> "asyncpg.Connection[asyncpg.Record]":
-        # asyncpg reads the URL itself, so that libpq's options, such as sslmode, work.
-        dsn = url.render_as_string(hide_password=False)
-        connection = await asyncpg.connect(dsn, timeout=10, command_timeout=statement_seconds)
+def _postgres_engines(url: PostgresUrl, statement_seconds: float | None) -> tuple[AsyncEngine, AsyncEngine]:
+    async def connect() -> Driver:
+        connection = await url.connect(statement_seconds)
         await connection.execute(_POSTGRES_SESSION)
         return connection
 
