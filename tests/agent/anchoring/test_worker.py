@@ -306,7 +306,7 @@ def test_an_outage_is_logged_once_and_retried_ever_more_slowly(site, caplog):
     runner = Runner(site.worker())
     assert [site.run(runner.step()) for _ in range(6)] == [4, 8, 16, 30, 30, 30]
     site.proxy.faults.clear()
-    with caplog.at_level(logging.INFO):
+    with caplog.at_level(logging.INFO, "nukez_agent"):
         assert site.run(runner.step()) == 2
     assert [record.levelname for record in caplog.records] == ["WARNING", "INFO"]
     assert API_KEY not in caplog.text
