@@ -61,7 +61,7 @@ class _Statuses(msgspec.Struct):
 
 class _Fetched(msgspec.Struct, rename="camel"):
     slot: int
-    transaction: Any
+    transaction: tuple[bytes, str]
     block_time: int | None = None
 
 
@@ -88,7 +88,7 @@ class SolanaReader(ChainReader):
         try:
             # The status comes first, because some nodes ignore the commitment in getTransaction.
             status = self.status(transaction_id)
-            return status and self.fetch(transaction_id, status)
+            return self.fetch(transaction_id, status) if status else None
         except (NoHistory, Unreadable):
             return None
 
@@ -104,12 +104,12 @@ class SolanaReader(ChainReader):
             "maxSupportedTransactionVersion": 1,
             "commitment": "finalized" if status.finalized else "confirmed",
         }
-        fetched = self._past(_Fetched | None, "getTransaction", transaction_id, options)
-        if fetched is None:
+        answer = self._past(Any, "getTransaction", transaction_id, options)
+        if answer is None:
             raise NoHistory(f"the node doesn't give the transaction {transaction_id}")
         try:
-            raw, _ = msgspec.convert(fetched.transaction, tuple[bytes, str])
-            signed = VersionedTransaction.from_bytes(raw)
+            fetched = msgspec.convert(answer, _Fetched)
+            signed = VersionedTransaction.from_bytes(fetched.transaction[0])
         except (ValueError, msgspec.ValidationError):
             raise Unreadable(f"the transaction {transaction_id} can't be parsed") from None
         if [str(first) for first in signed.signatures[:1]] != [transaction_id]:

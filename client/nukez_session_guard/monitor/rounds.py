@@ -4,12 +4,12 @@ Claims are gathered before the checkpoint is fetched, so an honest log covers th
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
-from nukez_chain import ChainError
+from nukez_chain import ChainError, ChainReader
 from nukez_chain.networks import NETWORKS
 from nukez_protocol import Checkpoint, LogKey
 from nukez_protocol.checkpoint import read_checkpoint
@@ -23,10 +23,15 @@ from ..verification.nodes import Nodes
 from ..verification.proofs import check_log_signature
 from ..verification.report import Check, Status, overall
 from ..verification.trust import Pins
-from .accounts import Account
+from .accounts import Account, NonceAccount
 from .evidence import Evidence
 from .rebuild import Mismatch, rebuild
 from .store import Claim, LogStore
+
+if TYPE_CHECKING:
+    from nukez_chain.solana_reader import SolanaReader
+
+_PATIENCE = 120.0  # seconds to wait for a rate limit to pass. Some providers count by the minute.
 
 
 @dataclass
@@ -52,7 +57,7 @@ class Monitor:
     progress: Callable[[str], None] = lambda _: None
 
     def round(self) -> Round:
-        with ServiceClient(self.settings.service_url(), timeout=30, patience=120) as client:
+        with ServiceClient(self.settings.service_url(), timeout=30, patience=_PATIENCE) as client:
             key = next(reversed(self.pins.log_keys(client.url)), None)  # until the service names its own
             try:
                 document = self.pins.meet(client)
@@ -91,6 +96,7 @@ class _Inspection:
         self._evidence = Evidence(monitor.settings.home, client, self._key)
         self._notes: list[str] = []
         self._anchors = 0
+        self._rebuilt_early = False
 
     def run(self) -> Round:
         pins, store = self._monitor.pins, self._store
@@ -99,14 +105,11 @@ class _Inspection:
             store.add_claim(_checkpoint_claim(seen))
         held, claims = store.held(), store.claims()
 
-        note = self._client.checkpoint()
-        head, _ = check_log_signature(note, [self._key])
-        served = _checkpoint_claim(note)
-        store.add_claim(served)  # so that a log that shows a fork once can't take it back
+        head, note = self._checkpoint()
         checks = [Check("checkpoint", "passed", f"signed by the log {head.origin}, for {head.size} entries")]
         checks.append(self._entries(head, note, *held))
 
-        faults = self._settle([served, *claims], max(head.size, held[0]), note)
+        faults = self._settle([_checkpoint_claim(note), *claims], max(head.size, held[0]), note)
         agreed = Check("consistency", "passed", "every checkpoint seen is in that history")
         checks.append(faults.pop(None, agreed))
         checks += [_worse(check, faults.pop(account, None)) for account, check in accounts.items()]
@@ -119,12 +122,28 @@ class _Inspection:
             pins.advance(self._key, seen, note)
         return Round(checks, self._notes, self._evidence.paths)
 
+    def _checkpoint(self) -> tuple[Checkpoint, str]:
+        note = self._client.checkpoint()
+        head, _ = check_log_signature(note, [self._key])
+        self._store.add_claim(_checkpoint_claim(note))  # so that a log that shows a fork can't take it back
+        return head, note
+
+    def _is_in_log(self, head: Checkpoint) -> bool:
+        """Whether the entries give this root. Saying no is always safe: the anchor is then fetched."""
+        if head.size > self._store.held()[0] and not self._rebuilt_early:
+            self._rebuilt_early = True
+            with suppress(
+                ServiceError, VerificationError, Mismatch
+            ):  # `run` meets these again, and reports them
+                rebuild(self._client, self._store, *self._checkpoint(), self._monitor.progress)
+        return head.size <= self._store.held()[0] and self._store.tree(head.size).root() == head.root
+
     def _read_chains(self) -> dict[tuple[str, str], Check]:
         pinned = self._monitor.pins.signer_pins(self._client.url)
         advertised = [(each.chain, each.signer) for each in self._document.chains]
         trusted = [(pin.chain, pin.signer) for pin in pinned]
         named = self._monitor.anchor_signers
-        with Nodes(self._monitor.rpc, pinned) as nodes:
+        with Nodes(self._monitor.rpc, pinned, _PATIENCE) as nodes:
             # The chain of a node that the user named is read even if the service keeps quiet about it.
             chains = nodes.named_chains()
             if named:
@@ -142,7 +161,7 @@ class _Inspection:
     def _read_account(self, nodes: Nodes, chain: str, signer: str) -> Check | None:
         name = chain_name(chain)
         try:
-            account = Account(self._store, nodes.reader(chain), signer, self._monitor.progress)
+            account = self._account(nodes.reader(chain), signer)
         except ChainError as error:
             if chain in NETWORKS or any(
                 each.active and each.chain == chain for each in self._document.chains
@@ -152,7 +171,7 @@ class _Inspection:
             return None
         trouble = None
         # The chain is read even if the list can't be: a service must not hide a fork by failing.
-        for step in (partial(account.read_listed, self._client), account.read_chain):
+        for step in account.steps(self._client):
             try:
                 step()
             except (ChainError, ServiceError) as error:
@@ -161,8 +180,17 @@ class _Inspection:
                 trouble = Check("anchor", "failed", f"the service lists a false anchor: {error.detail}")
         anchors = account.anchors()
         self._anchors += anchors
+        self._notes += account.notes()
         found = f"{name}: the {anchors} anchor(s) of {signer} are in that history"
         return trouble or Check("anchor", "passed", found)
+
+    def _account(self, reader: ChainReader, signer: str) -> Account:
+        if reader.chain.startswith("eip155:"):
+            return NonceAccount(self._store, reader, signer, self._monitor.progress)
+        from .solana import SolanaAccount  # Loads solders, which would slow the start of every command.
+
+        solana = cast("SolanaReader", reader)
+        return SolanaAccount(self._store, solana, signer, self._monitor.progress, self._is_in_log)
 
     def _entries(self, head: Checkpoint, note: str, held: int, held_note: str | None) -> Check:
         if head.size < held:

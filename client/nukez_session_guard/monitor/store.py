@@ -3,14 +3,21 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import msgspec
+
+from nukez_chain import Transaction
 from nukez_protocol import Checkpoint, LogKey, check_checkpoint
 from nukez_protocol.merkle import HASH_SIZE, Tree, split_hashes
 from nukez_protocol.tiles import TILE_WIDTH
 
 from ..home.database import Database, decode_row
+from .position import Position
+
+T = TypeVar("T")
 
 _MIGRATIONS = [
     [
@@ -34,6 +41,13 @@ _MIGRATIONS = [
         """CREATE TABLE failures (
             log TEXT NOT NULL, name TEXT NOT NULL, detail TEXT NOT NULL, evidence TEXT NOT NULL,
             PRIMARY KEY (log, name))"""
+    ],
+    [
+        "ALTER TABLE transactions ADD COLUMN kept BLOB",
+        """CREATE TABLE positions (
+            log TEXT NOT NULL, account TEXT NOT NULL, position BLOB NOT NULL, PRIMARY KEY (log, account))""",
+        # An empty page could move these past transactions that were never read, so the list is read again.
+        "DELETE FROM places WHERE list LIKE 'chain %'",
     ],
 ]
 
@@ -136,7 +150,7 @@ class LogStore:
         self._write("DELETE FROM failures WHERE log = ? AND name = ?", [(self._log, name)])
 
     def place(self, listing: str) -> str | None:
-        """The newest transaction in a list that has been read to its end."""
+        """The newest anchor in a service's list that has been read to its end."""
         rows = self._rows("SELECT id FROM places WHERE log = ? AND list = ?", listing)
         return rows[0][0] if rows else None
 
@@ -148,10 +162,28 @@ class LogStore:
         return bool(self._rows(query, account, transaction, listed))
 
     def mark_read(
-        self, account: str, transaction: str, nonce: int | None, anchors: int, listed: bool
+        self,
+        account: str,
+        transaction: str,
+        nonce: int | None,
+        anchors: int,
+        listed: bool,
+        kept: Transaction | None,
     ) -> None:
-        values = (self._log, account, transaction, nonce, anchors, listed)
-        self._write("INSERT OR REPLACE INTO transactions VALUES (?, ?, ?, ?, ?, ?)", [values])
+        """`listed` says that the service's list was checked against it. Until then it may be `kept`."""
+        values = (self._log, account, transaction, nonce, anchors, listed, kept and msgspec.json.encode(kept))
+        self._write("INSERT OR REPLACE INTO transactions VALUES (?, ?, ?, ?, ?, ?, ?)", [values])
+
+    def kept(self, account: str, transaction: str) -> Transaction | None:
+        query = "SELECT kept FROM transactions WHERE log = ? AND account = ? AND id = ? AND kept NOT NULL"
+        return self._json(Transaction, query, account, transaction)
+
+    def position(self, account: str) -> Position | None:
+        return self._json(Position, "SELECT position FROM positions WHERE log = ? AND account = ?", account)
+
+    def set_position(self, account: str, position: Position) -> None:
+        values = (self._log, account, msgspec.json.encode(position))
+        self._write("INSERT OR REPLACE INTO positions VALUES (?, ?, ?)", [values])
 
     def anchors(self, account: str) -> int:
         query = "SELECT coalesce(sum(anchors), 0) FROM transactions WHERE log = ? AND account = ?"
@@ -160,6 +192,10 @@ class LogStore:
     def nonces_below(self, account: str, count: int) -> int:
         query = "SELECT count(DISTINCT nonce) FROM transactions WHERE log = ? AND account = ? AND nonce < ?"
         return int(self._rows(query, account, count)[0][0])
+
+    def _json(self, kind: type[T], query: str, *values: object) -> T | None:
+        rows = self._database.decoded(partial(msgspec.json.decode, type=kind), query, self._log, *values)
+        return rows[0] if rows else None
 
     def _rows(self, query: str, *values: object) -> list[Any]:
         with self._database.reading() as database:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from nukez_chain import ChainError, Transaction
+from nukez_chain import ChainError, ChainReader, Transaction
+from nukez_chain.errors import Lagging
 from nukez_chain.networks import NETWORKS
 from nukez_protocol import LogKey, Receipt, anchor_text
 from nukez_protocol.checkpoint import read_checkpoint
@@ -53,7 +54,10 @@ class Chains:
             self._nodes[key] = Nodes(self._rpc, self._trusted.signer_pins(key))
         nodes, doubt = self._nodes[key], self._trusted.distrust(key, anchor)
         try:  # even for a signer that is not trusted, since a contradiction counts whoever signed
-            transaction = confirm(anchor, origin, nodes.reader(anchor.chain).transaction(anchor.transaction))
+            reader = nodes.reader(anchor.chain)
+            if not (found := reader.transaction(anchor.transaction)):
+                check_caught_up(reader, anchor)
+            transaction = confirm(anchor, origin, found)
         except ChainError as error:
             doubt = doubt or str(error)
         if doubt:
@@ -65,6 +69,12 @@ class Chains:
         self._outcomes.clear()
         while self._nodes:
             self._nodes.popitem()[1].close()
+
+
+def check_caught_up(reader: ChainReader, anchor: Anchor) -> None:
+    """Raise `Lagging` if the node has not finalized the anchor's block yet."""
+    if (height := reader.height()) < anchor.block:
+        raise Lagging(f"it is at block {height}, and the anchor is said to be in block {anchor.block}")
 
 
 def confirm(anchor: Anchor, origin: str, transaction: Transaction | None) -> Transaction:

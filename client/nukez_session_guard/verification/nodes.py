@@ -24,7 +24,9 @@ def check_node_urls(urls: Iterable[str]) -> None:
 class Nodes:
     """One that the user named; else that of a service on this machine; else the chain's public one."""
 
-    def __init__(self, named: Sequence[str], pins: Iterable[SignerPin]) -> None:
+    def __init__(self, named: Sequence[str], pins: Iterable[SignerPin], patience: float = 20.0) -> None:
+        """`patience` is how many seconds a request waits for a rate limit to pass."""
+        self._patience = patience
         self._unopened = list(named)
         self._defaults = PUBLIC_NODES | {pin.chain: pin.rpc_url for pin in pins if pin.rpc_url}
         self._readers: dict[str, ChainReader] = {}
@@ -57,7 +59,7 @@ class Nodes:
             self._named_trouble = error
 
     def _open(self, url: str) -> None:
-        reader = open_reader(url)
+        reader = open_reader(url, patience=self._patience)
         if self._readers.setdefault(reader.chain, reader) is not reader:
             reader.close()
         elif is_loopback(url):

@@ -67,8 +67,7 @@ def test_an_honest_log_passes_and_the_next_round_resumes(monitor, liar, service,
         assert len(tiles_asked(liar)) == 1
         calls = [json.loads(request.body) for request in node.requests]
         fetched = [call["params"][0] for call in calls if call["method"] == "getTransaction"]
-        assert anchor["transaction"] in fetched
-        assert len(fetched) == 2  # and the one where the last round stopped
+        assert fetched == [anchor["transaction"]]
 
 
 def test_a_log_that_was_never_anchored_does_not_pass(monitor, liar, service, embedded_chain):
