@@ -1,12 +1,17 @@
-"""What a shell command does to files. `syntax` finds its parts, and `programs` knows what each one does."""
+"""What a shell command does to files.
+
+`bash` and `powershell` find a script's simple commands, and `programs` knows what each one does.
+"""
 
 from collections.abc import Callable
 from functools import lru_cache
 
 from ...measure.events import Action, Change, ToolCall
 from ...measure.paths import canonical
+from .bash import bash_commands
+from .command import LONGEST_WORD, Budget, TooComplex
+from .powershell import powershell_commands
 from .programs import Effect, effects_of
-from .syntax import commands
 
 __all__ = ["classify"]
 
@@ -14,31 +19,37 @@ _STRENGTH = {Action.OTHER: 0, Action.READ: 1, Action.SEARCH: 2, Action.BUILD: 3,
 _CHANGE = 5
 
 
-def classify(script: str, cwd: str, is_scratch: Callable[[str], bool]) -> ToolCall:
+def classify(
+    script: str, cwd: str, is_scratch: Callable[[str], bool], *, powershell: bool = False
+) -> ToolCall:
     """The call that running `script` in `cwd` amounts to: its strongest part, and the files of every part."""
-    call, strongest = ToolCall(Action.OTHER), 0
-    for folder, effect in _effects(script):
-        action = effect.action
+    action, strongest = Action.OTHER, 0
+    seen: list[str] = []
+    seen_after: list[str] = []
+    changes: list[Change] = []
+    changed: set[str] = set()
+    for effect in (_cached_effects if len(script) <= LONGEST_WORD else _effects)(script, powershell):
         if effect.path is not None:
-            path = canonical(effect.path, canonical(folder, cwd) if folder else cwd)
-            if action is Action.READ:
-                _add_seen(call, path)
+            path = canonical(
+                effect.path[:LONGEST_WORD], canonical(effect.folder, cwd) if effect.folder else cwd
+            )
+            if effect.action is Action.READ:
+                (seen_after if path in changed else seen).append(path)
             elif is_scratch(path):
                 continue
             else:
-                call.changes += (Change(path, whole=action is Action.WRITE, created=effect.created),)
-        if (strength := _STRENGTH.get(action, _CHANGE)) > strongest:
-            call.action, strongest = action, strength
-    return call
+                changed.add(path)
+                changes.append(Change(path, whole=effect.action is Action.WRITE, created=effect.created))
+        if (strength := _STRENGTH.get(effect.action, _CHANGE)) > strongest:
+            action, strongest = effect.action, strength
+    return ToolCall(action, seen=tuple(seen), changes=tuple(changes), seen_after=tuple(seen_after))
 
 
-def _add_seen(call: ToolCall, path: str) -> None:
-    if any(change.path == path for change in call.changes):
-        call.seen_after += (path,)
-    else:
-        call.seen += (path,)
+def _effects(script: str, powershell: bool) -> list[Effect]:
+    try:
+        return effects_of((powershell_commands if powershell else bash_commands)(script, Budget()))
+    except (TooComplex, RecursionError):
+        return []
 
 
-@lru_cache(maxsize=512)  # agents run the same few checks again and again
-def _effects(script: str) -> list[tuple[str, Effect]]:
-    return [(command.folder, effect) for command in commands(script) for effect in effects_of(command)]
+_cached_effects = lru_cache(maxsize=512)(_effects)  # agents run the same few checks again and again

@@ -1,4 +1,4 @@
-"""What one simple command does, judged by its program and arguments."""
+"""What simple commands do, judged by their programs, their arguments and where their output goes."""
 
 import re
 from collections.abc import Callable, Collection, Sequence
@@ -7,8 +7,12 @@ from functools import lru_cache, partial
 from itertools import pairwise
 
 from ...measure.events import Action
+from ...measure.paths import canonical
+from .bash import bash_commands
+from .cmdlets import CMDLETS, as_bash
+from .command import Command
+from .powershell import powershell_commands
 from .runners import BUILD_AND_TEST_PROGRAMS, build_or_test, in_container, names, unwrap
-from .syntax import Command, commands
 
 
 @dataclass(slots=True)
@@ -16,10 +20,14 @@ class Effect:
     action: Action
     path: str | None = None  # the file that was read or changed, where the command names one
     created: bool | None = None
+    is_output: bool = False  # the file got what was printed, by a redirection or `tee`
+    folder: str = ""  # what a relative path starts from
 
 
 _SEARCH = (Effect(Action.SEARCH),)
-_UNKNOWN_NAME = re.compile(r"[$*?{]")
+_PRINTING = (Action.READ, Action.BUILD, Action.TEST)
+_CHARACTERS_PER_WORD = 200  # parsing a script within a script counts against the budget too
+UNKNOWN_NAME = re.compile(r"[$*?{]")
 _CAPTURED_OUTPUT = (".log", ".out", ".tmp", ".pid")
 _IN_PLACE = re.compile(r"-[nprsuzEla0-9]*[iI]|--in-place")
 _PERL_IN_PLACE = re.compile(r"-[nplaw0-9]*i")
@@ -29,19 +37,59 @@ _FILE_AT_REVISION = re.compile(r"[^\s%:]*:[^\s%]+")
 _GREP_VALUED = names("-A -B -C -m -e -f -g -t -T --glob --type --include --exclude --max-count")
 
 
-def effects_of(command: Command) -> Sequence[Effect]:
-    effects = _run(command.words, command) if command.words else ()
-    if not command.outputs:
-        return effects
-    # What was read went to the file, not to the agent.
-    kept = [Effect(Action.READ) if effect.action is Action.READ else effect for effect in effects]
-    return kept + [_output(path, append) for path, append in command.outputs]
+def effects_of(commands: list[Command]) -> list[Effect]:
+    """What a script's commands do, in order."""
+    found: list[Effect] = []
+    inflows: dict[Command, list[Effect]] = {}  # the reads, builds and tests whose text reaches each command
+    captures: set[str | None] = set()
+    for command in commands:
+        effects = _own_effects(command)
+        if not effects and not command.sources:
+            continue  # most commands
+        inflow = [each for source in command.sources for each in inflows.get(source, ())]
+        inflow += [each for each in effects if each.action in _PRINTING]
+        command.budget.spend(len(inflow))
+        inflows[command] = inflow
+        for output in (each for each in effects if each.is_output):
+            if any(each.action is not Action.READ for each in inflow):
+                captures.add(output.path)
+            else:
+                _edit_if_written_back(output, inflow)
+        if command.outputs:  # what was read went to the file, not to the agent
+            effects = [Effect(Action.READ) if each.action is Action.READ else each for each in effects]
+        found += effects
+    # A file that holds the output of a test or a build is not the work itself.
+    found = [each for each in found if not (each.is_output and each.path in captures)]
+    for effect in found:
+        effect.is_output = False  # settled here, so a script around this one need not judge it again
+    return found
+
+
+def _own_effects(command: Command) -> list[Effect]:
+    effects = [*(_run(command.words, command) if command.words else ())]
+    effects += [_output(path, append) for path, append in command.outputs]
+    for effect in effects:
+        if effect.path is not None and command.folder:
+            effect.folder = canonical(effect.folder, command.folder) if effect.folder else command.folder
+    return effects
+
+
+def _edit_if_written_back(output: Effect, reads: list[Effect]) -> None:
+    """Reading a file, changing the text and writing it back is an edit, and shows the agent nothing."""
+    target = canonical(output.path or "", output.folder)
+    for read in reads:
+        if read.path is not None and canonical(read.path, read.folder) == target:
+            output.action, output.created, read.path = Action.EDIT, _edit(target).created, None
 
 
 def _run(words: list[str], command: Command) -> Sequence[Effect]:
+    command.budget.spend(len(words))
     name = _program(words[0])
     if judge := _PROGRAMS.get(name):
         return judge(words[1:], command)
+    if name in CMDLETS:
+        counterpart = as_bash(name, words[1:], command)
+        return _run(counterpart, command) if counterpart else ()
     if inner := unwrap(name, words):
         if name == "xargs":  # its input becomes the names of files
             effects = _run(inner, replace(command, fed=False))
@@ -72,12 +120,12 @@ def _output(path: str, append: bool) -> Effect:
     # Output that goes to a log, or to a folder that only the environment names, is not the work itself.
     if path.endswith(_CAPTURED_OUTPUT) or path.startswith("$"):
         return Effect(Action.OTHER)
-    return _edit(path) if append else Effect(Action.WRITE, path)
+    return replace(_edit(path) if append else Effect(Action.WRITE, path), is_output=True)
 
 
 def _edit(path: str) -> Effect:
     # Only a file that is known by name can be known to be unread.
-    return Effect(Action.EDIT, path, created=None if _UNKNOWN_NAME.search(path) else False)
+    return Effect(Action.EDIT, path, created=None if UNKNOWN_NAME.search(path) else False)
 
 
 def _reads(paths: list[str], command: Command) -> list[Effect]:
@@ -150,15 +198,20 @@ def _tee(arguments: list[str], command: Command) -> Sequence[Effect]:
     return [_output(path, append) for path in _operands(arguments)]
 
 
-def _set_content(arguments: list[str], command: Command, append: bool) -> Sequence[Effect]:
-    paths = _operands(arguments, ("-Value", "-Encoding"))[:1]
-    return [_output(path, append or "-Append" in arguments) for path in paths]
-
-
 def _shell(arguments: list[str], command: Command) -> Sequence[Effect]:
     for option, script in pairwise(arguments[:5]):
         if re.fullmatch(r"-[a-z]*c", option):
-            return [effect for inner in commands(script) for effect in effects_of(inner)]
+            command.budget.spend(len(script) // _CHARACTERS_PER_WORD)
+            return effects_of(bash_commands(script, command.budget))
+    return ()
+
+
+def _powershell(arguments: list[str], command: Command) -> Sequence[Effect]:
+    for position, option in enumerate(arguments[:8]):
+        if option.lower() in ("-c", "-command"):
+            script = " ".join(arguments[position + 1 :])
+            command.budget.spend(len(script) // _CHARACTERS_PER_WORD)
+            return effects_of(powershell_commands(script, command.budget))
     return ()
 
 
@@ -178,14 +231,12 @@ _GROUPS: dict[str, _Judge] = {
     "jq": _jq,
     "yq": _yq,
     "docker docker-compose podman": _docker,
-    "grep egrep fgrep ggrep ugrep rg ag ack findstr select-string": _grep,
+    "grep egrep fgrep ggrep ugrep rg ag ack findstr": _grep,
     "find bfs fd fdfind ast-grep": _find,
     "git": _git,
     "patch apply_patch": _patch,
     "tee": _tee,
     "bash sh zsh": _shell,
-    "get-content": partial(_viewer, valued=("-TotalCount", "-Head", "-Tail", "-Encoding")),
-    "set-content out-file": partial(_set_content, append=False),
-    "add-content": partial(_set_content, append=True),
+    "pwsh powershell": _powershell,
 }
 _PROGRAMS = {name: judge for group, judge in _GROUPS.items() for name in names(group)}

@@ -34,6 +34,7 @@ _SETTING = re.compile(r"-|\w+=|[\d.]+[smh]?$")  # an option, a variable or a dur
 
 _TESTERS = names(
     "pytest py.test unittest tox nox jest vitest mocha ava ctest rspec phpunit pest gotestsum ginkgo bats"
+    " invoke-pester"
 )
 _BUILDERS = names("tsc gcc g++ cc c++ clang clang++ rustc javac webpack esbuild rollup msbuild")
 _BUILD_BY_DEFAULT = names("make gmake ninja cmake xcodebuild")
@@ -45,8 +46,8 @@ _TASK_RUNNERS = names(
 _MANY_TASKS = _BUILD_BY_DEFAULT | names("mvn mvnw gradle gradlew sbt turbo")
 BUILD_AND_TEST_PROGRAMS = _TESTERS | _BUILDERS | _BUILD_BY_DEFAULT | _TASK_RUNNERS
 
-_TEST_TASK = re.compile(r"(?:.*:)?(?:tests?|nextest|e2e|jest|vitest)(?:[:_-].*)?|--test")
-_BUILD_TASK = re.compile(r"(?:.*:)?(?:build|compile|assemble|package|tsc|type-?check)(?:[:_-].*)?")
+_TEST_TASK = re.compile(r"(?:.*:)?(?:tests?|nextest|e2e|jest|vitest)(?:[:_-].*)?|--test", re.DOTALL)
+_BUILD_TASK = re.compile(r"(?:.*:)?(?:build|compile|assemble|package|tsc|type-?check)(?:[:_-].*)?", re.DOTALL)
 _TASK_OPTIONS = names("-C -f -F -w --filter --prefix --cwd --dir --workspace --build")
 _NO_TASK = names("add remove install i uninstall clean view info init new create")
 _NO_BUILD = re.compile(r"(?:clean|help|lint|fmt|format)(?:[:_-].*)?")
