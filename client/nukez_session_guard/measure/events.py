@@ -95,4 +95,13 @@ class Thinking:
     continued: bool = False  # more thinking in the same message as the last such event
 
 
-Event = ToolCall | SubagentCall | Interrupt | FileSeen | Words | Usage | Thinking
+@dataclass(slots=True)
+class Correction:
+    """A call was recorded before its result came, and the result makes it count differently."""
+
+    recorded: ToolCall
+    actual: ToolCall
+    time: float | None = None
+
+
+Event = ToolCall | SubagentCall | Interrupt | FileSeen | Words | Usage | Thinking | Correction

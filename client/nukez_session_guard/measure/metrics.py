@@ -7,6 +7,7 @@ from typing import Any, Self
 from .events import (
     Action,
     Change,
+    Correction,
     Event,
     FileSeen,
     Interrupt,
@@ -83,6 +84,9 @@ class SessionMetrics:
             self.interrupts += 1
         elif isinstance(event, FileSeen):
             self.seen.add(canonical(event.path, self.cwd))
+        elif isinstance(event, Correction):
+            self._take_back(event.recorded)
+            self._record_call(event.actual)
 
     def note_time(self, time: float) -> None:
         """Stretch the session to hold `time`. Times may come in any order."""
@@ -161,6 +165,18 @@ class SessionMetrics:
             self._record_changes(call.changes)
         for path in call.seen_after:
             self.seen.add(canonical(path, self.cwd))
+
+    def _take_back(self, call: ToolCall) -> None:
+        """Files that the call saw stay seen, since an earlier call may have seen them too."""
+        self.calls[call.action] -= 1
+        changes = {canonical(change.path, self.cwd): change for change in call.changes}
+        self.blind_changes -= any(
+            each.created is False and path not in self.seen for path, each in changes.items()
+        )
+        for path in changes:
+            self.changed[path] -= 1
+            if not self.changed[path]:
+                del self.changed[path]
 
     def _record_thinking(self, thinking: Thinking) -> None:
         length = max(1.0, thinking.length)  # so that no logarithm is negative

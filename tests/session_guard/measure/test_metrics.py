@@ -155,3 +155,36 @@ def test_the_adapter_takes_a_hooks_input_once():
     assert (metrics.total_tool_calls, metrics.snapshot().edits_without_prior_read) == (1, 1)
     with pytest.raises(NukezError, match="needs a name"):
         adapter.process_tool_call({"input": {}})
+    with pytest.raises(NukezError, match='in "input", not "args"'):
+        adapter.process_tool_call({"name": "Edit", "args": {"file_path": "a"}})
+
+
+EDIT = {"tool_name": "Edit", "tool_use_id": "1", "tool_input": {"file_path": "a"}}
+FAILURE = {"hook_event_name": "PostToolUseFailure", "error": "String to replace not found"}
+
+
+@pytest.mark.parametrize(
+    "blocks",
+    [
+        [EDIT | FAILURE],
+        [EDIT | {"tool_response": {"success": False}}],
+        [EDIT | {"tool_response": "Error: no such file"}],
+        [EDIT | {"hook_event_name": "PreToolUse"}, EDIT | FAILURE, EDIT | FAILURE],
+        [
+            {"type": "tool_use", "id": "1", "name": "Edit", "input": {"file_path": "a"}},
+            {"type": "tool_result", "tool_use_id": "1", "is_error": True, "content": "not found"},
+        ],
+    ],
+)
+def test_the_adapter_takes_a_failed_edit_for_no_edit(blocks):
+    metrics = SessionMetrics("session", "project")
+    adapter = ClaudeCodeAdapter(metrics)
+    for block in blocks:
+        adapter.process_tool_call(block)
+    got = metrics.snapshot()
+    assert (got.total_tool_calls, got.total_edits, got.edits_without_prior_read, got.files_changed) == (
+        1,
+        0,
+        0,
+        0,
+    )

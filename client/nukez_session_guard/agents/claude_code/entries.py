@@ -1,16 +1,9 @@
 """The parts of a transcript entry that we use. The decoder passes over the rest without building it."""
 
-import json
-import re
 from datetime import datetime
 from typing import Annotated, Any
 
-import msgspec
 from msgspec import Meta, Raw, Struct
-
-_MOST_REPAIRS = 100
-_NO_ZONE = re.compile(r"[\d-]+T[\d:.]+")
-_STEP = re.compile(r"\.(\w+)|\[(\d+)\]")
 
 Count = Annotated[int, Meta(ge=0, lt=1 << 32)]
 
@@ -20,6 +13,13 @@ class ToolInput(Struct, gc=False):
     file_path: Any = None
     notebook_path: Any = None
     command: Any = None
+    path: Any = None
+    paths: Any = None
+    relative_path: Any = None
+    include_body: Any = None
+    mode: Any = None
+    repo: Any = None
+    dryRun: Any = None
 
 
 class Block(Struct, gc=False):
@@ -31,6 +31,8 @@ class Block(Struct, gc=False):
     tool_use_id: str = ""
     is_error: bool | None = None
     content: Raw = Raw()
+    thinking: Raw = Raw()
+    signature: Raw = Raw()
 
 
 class Tokens(Struct, gc=False):
@@ -62,6 +64,10 @@ class Progress(Struct, gc=False):
     message: Relayed | str | None = None
 
 
+class Permission(Struct, gc=False):
+    decision: str = ""
+
+
 class Entry(Struct, gc=False, rename="camel"):
     type: str = ""
     uuid: str = ""
@@ -76,6 +82,10 @@ class Entry(Struct, gc=False, rename="camel"):
     forked_from: Raw = Raw()
     message: Message | None = None
     tool_use_result: Raw = Raw()
+    tool_denial_kind: Any = None
+    tool_denial_by_person: Any = None
+    tool_call_ended: Any = None
+    permission_decision: Permission | None = None
     attachment: Attachment | None = None
     data: Progress | None = None
 
@@ -84,31 +94,3 @@ class Entry(Struct, gc=False, rename="camel"):
         if self.type in ("user", "assistant") and self.message:
             return True
         return self.type in ("summary", "file-history-snapshot") or bool(self.type and self.session_id)
-
-
-DECODER = msgspec.json.Decoder(Entry)
-
-
-def conform(value: object) -> Entry:
-    """Make an entry of JSON that the decoder refused, without its lone surrogates and fields of other types.
-
-    The format is not documented and changes, and one odd field must not cost the call beside it.
-    """
-    if isinstance(value, dict) and _NO_ZONE.fullmatch(str(value.get("timestamp"))):
-        value["timestamp"] += "Z"
-    for _ in range(_MOST_REPAIRS):
-        try:
-            return DECODER.decode(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
-        except msgspec.ValidationError as error:
-            _drop(value, str(error).partition(" - at `$")[2])
-    raise ValueError("too little of this entry is as expected")
-
-
-def _drop(value: Any, location: str) -> None:
-    """Remove what stands at a location such as `.message.content[0]`."""
-    steps = [name or int(index) for name, index in _STEP.findall(location)]
-    if not steps:
-        raise ValueError("an entry is a JSON object")
-    for step in steps[:-1]:
-        value = value[step]
-    del value[steps[-1]]

@@ -1,16 +1,14 @@
-"""Class Claude Code's tool calls, and correct the class by the call's result."""
+"""Class Claude Code's tool calls by their names and arguments."""
 
 import re
-from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
-import msgspec
+from msgspec.structs import asdict
 
 from ...measure.events import Action, Change, ToolCall
 from ...measure.paths import canonical, is_scratch
-from .. import shell
-from .entries import Block, ToolInput
+from .. import mcp, shell
+from .entries import ToolInput
 
 SHELLS = ("Bash", "PowerShell")
 _FILE_TOOLS = {
@@ -22,16 +20,6 @@ _FILE_TOOLS = {
 _PLANS_AND_MEMORY = re.compile(
     r"/\.claude[^/]*/(?:plans|todos|agent-memory[^/]*|projects/[^/]+/(?:[^/]+/)?(?:session-)?memory)/"
 )
-_REJECTED = "The user doesn't want to proceed"
-_UNREAD = "File has not been read yet"
-
-
-@dataclass(slots=True)
-class Result:
-    """What a call's result says about its class."""
-
-    failure: Action | None = None  # REJECTED, REFUSED_UNREAD, or OTHER for any other error
-    created: bool | None = None
 
 
 def classify(name: str, arguments: ToolInput | None, cwd: str, root: str) -> ToolCall:
@@ -40,57 +28,22 @@ def classify(name: str, arguments: ToolInput | None, cwd: str, root: str) -> Too
     if arguments is None:
         return ToolCall(action)
     if name in SHELLS and isinstance(arguments.command, str):
-        return shell.classify(arguments.command, cwd, partial(_is_scratch, root=root))
-    path = arguments.file_path or arguments.notebook_path
-    if action in (Action.OTHER, Action.SEARCH) or not isinstance(path, str):
+        not_work = partial(is_not_work, root=root)
+        return shell.classify(arguments.command, cwd, not_work, powershell=name == "PowerShell")
+    if name.startswith("mcp__"):
+        action, paths = mcp.file_action(name.rpartition("__")[2], asdict(arguments))
+    else:
+        paths = [path] if isinstance(path := arguments.file_path or arguments.notebook_path, str) else []
+    if action in (Action.OTHER, Action.SEARCH) or not paths:
         return ToolCall(action)
-    path = canonical(path, cwd)
     if action is Action.READ:
-        return ToolCall(action, seen=(path,))
-    if _is_scratch(path, root):
+        return ToolCall(action, seen=tuple(canonical(path, cwd) for path in paths))
+    if is_not_work(path := canonical(paths[0], cwd), root):
         return ToolCall(Action.OTHER)
     whole = action is Action.WRITE
     return ToolCall(action, changes=(Change(path, whole, created=None if whole else False),))
 
 
-def read_result(block: Block, details: msgspec.Raw) -> Result:
-    if block.is_error:
-        text = _text(_decode(block.content))
-        if text.startswith(_REJECTED):
-            return Result(Action.REJECTED)
-        return Result(Action.REFUSED_UNREAD if _UNREAD in text[:80] else Action.OTHER)
-    return Result(created=created(_decode(details)))
-
-
-def created(details: object) -> bool | None:
-    """Whether a Write made its file, if the details of its result say."""
-    if isinstance(details, dict) and details.get("type") in ("create", "update"):
-        return bool(details["type"] == "create")
-    return None
-
-
-def settle(call: ToolCall, result: Result, in_shell: bool) -> ToolCall:
-    # A command that exits with an error still ran: a failing test is a test.
-    if result.failure is Action.REJECTED or (result.failure and not in_shell):
-        refused_scratch = result.failure is Action.REFUSED_UNREAD and call.action is Action.OTHER
-        return ToolCall(Action.OTHER if refused_scratch else result.failure, call.time)
-    if result.created is not None and not in_shell:
-        return replace(call, changes=tuple(replace(each, created=result.created) for each in call.changes))
-    return call
-
-
-def _is_scratch(path: str, root: str) -> bool:
+def is_not_work(path: str, root: str) -> bool:
+    """Whether a file is temporary, or one of Claude Code's own plans and memories."""
     return is_scratch(path, root) or _PLANS_AND_MEMORY.search(path) is not None
-
-
-def _decode(raw: msgspec.Raw) -> Any:
-    try:
-        return msgspec.json.decode(raw)
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        return None
-
-
-def _text(content: Any) -> str:
-    if isinstance(content, list):
-        content = next((part["text"] for part in content if isinstance(part, dict) and "text" in part), "")
-    return content if isinstance(content, str) else ""

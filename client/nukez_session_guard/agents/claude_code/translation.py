@@ -6,15 +6,30 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from operator import attrgetter
 
-from ...measure.events import Action, Event, FileSeen, Interrupt, SubagentCall, ToolCall, Usage, Words
+from ...measure.events import (
+    Action,
+    Event,
+    FileSeen,
+    Interrupt,
+    SubagentCall,
+    Thinking,
+    ToolCall,
+    Usage,
+    Words,
+)
 from ...measure.paths import canonical
 from . import tools
 from .entries import Block, Entry, Message, Relayed, Tokens
+from .results import Result, needs_details, read_result, settle
 
 _INTERRUPT = "[Request interrupted by user"
 _PLACEHOLDER_MODEL = "<synthetic>"
 _LONGEST_WAIT = 128  # calls; a result that is later than this is taken to be missing
 _SETTINGS = ("version", "entrypoint", "permission_mode", "effort")
+_THINKING = ("thinking", "redacted_thinking")
+# Claude Code hides the text of thinking, but a signature is that text in base64, plus this many characters.
+_SIGNATURE_OVERHEAD = 233
+_SHORTEST_THINKING = 20.0
 _NO_TOKENS = Tokens()
 _EARLIEST = datetime(1971, 1, 1, tzinfo=UTC)  # an earlier time comes from a clock that was never set
 
@@ -25,6 +40,7 @@ class _Waiting:
     in_shell: bool = False
     repeated: bool = False  # counted already, so it only tells which files the agent has seen
     settled: bool = False
+    id: str = ""  # by which its result names it
 
 
 @dataclass(slots=True)
@@ -42,9 +58,10 @@ class Translation:
     repeating: bool = False  # the entries now passing are history, repeated
     message_id: str | None = None
     message_tokens: int = 0  # the output of that message so far
+    message_thinking: float | None = None  # the estimated length of its thinking so far
     # Calls leave in the order they were made, once their results are in. A result can also precede its call.
     waiting: dict[str, _Waiting] = field(default_factory=dict)
-    early: dict[str, tools.Result] = field(default_factory=dict)
+    early: dict[str, Result] = field(default_factory=dict)
 
     def provisional(self) -> Iterator[Event]:
         """The events that are still held back, as they count if no more results come."""
@@ -53,13 +70,16 @@ class Translation:
 
 
 def ids_in(entries: list[Entry]) -> set[str]:
-    """The ids of whatever counts only once in the main thread: calls, and entries with words."""
+    """The ids of whatever counts only once in the main thread: calls, and entries with words or thinking."""
     ids = set()
     for entry in entries:
         if (message := entry.message) and not entry.is_sidechain:
             if isinstance(message.content, list):
                 for block in message.content:
-                    ids.add(entry.uuid if block.text else block.id)
+                    if block.type == "tool_use":
+                        ids.add(_call_key(block, message, entry))
+                    elif block.text or block.type in _THINKING:
+                        ids.add(entry.uuid)
             else:
                 ids.add(entry.uuid)
     ids.discard("")
@@ -67,20 +87,27 @@ def ids_in(entries: list[Entry]) -> set[str]:
 
 
 def subagent_ids_in(entries: list[Entry], own_file: bool = False) -> set[str]:
-    messages = [entry.message for entry in entries if own_file or entry.is_sidechain]
+    messages = [(entry.message, entry) for entry in entries if own_file or entry.is_sidechain]
     messages += [
-        relayed.message
+        (relayed.message, entry)
         for entry in entries
         if entry.data and isinstance(relayed := entry.data.message, Relayed)
     ]
     # Marked, so that a subagent that repeats its parent's history can never take a call from the main thread.
     return {
-        f">{block.id}"
-        for message in messages
+        f">{_call_key(block, message, entry)}"
+        for message, entry in messages
         if message and isinstance(message.content, list)
         for block in message.content
         if block.type == "tool_use"
     }
+
+
+def _call_key(block: Block, message: Message, entry: Entry) -> str:
+    """What tells a call from all others. Anthropic's ids do; other models may number each message's anew."""
+    if not block.id or (len(block.id) >= 24 and block.id.startswith("toolu_")):
+        return block.id
+    return f"{block.id} {message.id or entry.uuid}"
 
 
 def subagent_calls(fresh: set[str]) -> list[Event]:
@@ -124,59 +151,62 @@ class _Batch:
         if message is None or (content := message.content) is None:
             state.shapeless += 1
             return
-        texts, is_new = [], False
+        texts, thoughts, is_new = [], [], False
         for block in content if isinstance(content, list) else [Block("text", content)]:
             if block.type == "tool_result":
                 self._result(block, entry)
             elif block.type == "tool_use":
-                is_new |= self._call(block, entry)
+                is_new |= self._call(block, _call_key(block, message, entry), entry)
+            elif block.type in _THINKING:
+                thoughts.append(block)
             elif block.text:
                 texts.append(block.text)
-        spoke = bool(texts) and self._is_new(entry.uuid)
+        if not ((texts or thoughts) and self._is_new(entry.uuid)):
+            texts, thoughts = [], []
         if entry.type == "user":
-            if spoke and any(text.startswith(_INTERRUPT) for text in texts):
+            if any(text.startswith(_INTERRUPT) for text in texts):
                 self._events.append(Interrupt(_time(entry)))
-        elif (is_new or spoke) and message.model != _PLACEHOLDER_MODEL:
-            self._count_tokens(message)
-            if spoke:
-                self._events.append(Words("\n".join(texts), _time(entry)))
+        elif (is_new or texts or thoughts) and message.model != _PLACEHOLDER_MODEL:
+            self._count_message(message, thoughts)
+            self._events += [Words("\n".join(texts), _time(entry))] if texts else []
 
-    def _call(self, block: Block, entry: Entry) -> bool:
+    def _call(self, block: Block, key: str, entry: Entry) -> bool:
         """Returns whether the call is new."""
-        state, is_new = self._state, self._is_new(block.id)
+        state, is_new = self._state, self._is_new(key)
         state.calls += 1
-        key = block.id or f"call {state.calls}"
+        key = key or f"call {state.calls}"
         if key in state.waiting:
             return False
         call = tools.classify(block.name, block.input, state.cwd, state.root)
         call.time = _time(entry)
-        state.waiting[key] = waiting = _Waiting(call, block.name in tools.SHELLS, not is_new)
-        if key in state.early:
-            self._settle(waiting, state.early.pop(key))
+        state.waiting[key] = waiting = _Waiting(call, block.name in tools.SHELLS, not is_new, id=block.id)
+        if block.id in state.early:
+            self._settle(waiting, state.early.pop(block.id))
         elif len(state.waiting) > _LONGEST_WAIT:
             self._release()
         return is_new
 
     def _result(self, block: Block, entry: Entry) -> None:
-        state = self._state
+        state, call_id = self._state, block.tool_use_id
         state.results += 1
-        if (waiting := state.waiting.get(block.tool_use_id)) is None:
-            state.early[block.tool_use_id] = tools.read_result(block, entry.tool_use_result)
+        latest_first = (each for each in reversed(state.waiting.values()) if each.id == call_id)
+        if (waiting := state.waiting.get(call_id) or next(latest_first, None)) is None:
+            state.early[call_id] = read_result(block, entry)
             if len(state.early) > _LONGEST_WAIT:
                 del state.early[next(iter(state.early))]
         elif not waiting.settled:
-            # Results are most of a transcript's bytes, and only these two kinds can change a class.
-            telling = block.is_error or waiting.call.action is Action.WRITE
-            self._settle(waiting, tools.read_result(block, entry.tool_use_result) if telling else None)
+            # Results are most of a transcript's bytes, so only those that can matter are looked into.
+            matters = block.is_error or needs_details(waiting.call, waiting.in_shell)
+            self._settle(waiting, read_result(block, entry) if matters else None)
 
     def _attach(self, path: str) -> None:
         seen = ToolCall(Action.OTHER, seen=(path,))
         self._state.waiting.setdefault(path, _Waiting(seen, repeated=True, settled=True))
         self._release()
 
-    def _settle(self, waiting: _Waiting, result: tools.Result | None) -> None:
+    def _settle(self, waiting: _Waiting, result: Result | None) -> None:
         if result:
-            waiting.call = tools.settle(waiting.call, result, waiting.in_shell)
+            waiting.call = settle(waiting.call, result, waiting.in_shell, self._state.root)
         waiting.settled = True
         self._release()
 
@@ -188,20 +218,30 @@ class _Batch:
                 return
             self._events += _events(queue.pop(key))
 
-    def _count_tokens(self, message: Message) -> None:
+    def _count_message(self, message: Message, thoughts: list[Block]) -> None:
         # Every line of a message repeats its usage, and the output tokens may grow from line to line.
         state, usage, tokens = self._state, self._usage, message.usage or _NO_TOKENS
         if message.id != state.message_id:
-            state.message_id, state.message_tokens = message.id or None, 0
+            state.message_id, state.message_tokens, state.message_thinking = message.id or None, 0, None
             usage.messages += 1
             usage.input_tokens += (
                 tokens.input_tokens + tokens.cache_creation_input_tokens + tokens.cache_read_input_tokens
             )
-        if message.model:
+        if message.model and message.model != state.agent.get("model"):
             state.agent["model"] = message.model
+            self._events.append(Usage(model=message.model))
+        if thoughts:
+            self._count_thinking(sum(map(_thinking_length, thoughts)))
         if tokens.output_tokens > state.message_tokens:
             usage.output_tokens += tokens.output_tokens - state.message_tokens
             state.message_tokens = tokens.output_tokens
+
+    def _count_thinking(self, length: float) -> None:
+        before = self._state.message_thinking
+        self._state.message_thinking = total = (before or 0.0) + length
+        counted = 0.0 if before is None else max(_SHORTEST_THINKING, before)
+        if (more := max(_SHORTEST_THINKING, total) - counted) > 0:
+            self._events.append(Thinking(more, continued=before is not None))
 
     def _is_new(self, key: str) -> bool:
         state = self._state
@@ -220,6 +260,12 @@ class _Batch:
         if times := times[bisect_left(times, _EARLIEST) :]:
             span = [*self._state.span, times[0].timestamp(), times[-1].timestamp()]
             self._state.span = [min(span), max(span)]
+
+
+def _thinking_length(block: Block) -> float:
+    """From the signature even where the text is there, so that hiding the text changes no length."""
+    signature, text = len(block.signature) - 2, len(block.thinking) - 2  # both are JSON, with their quotes
+    return 0.75 * (signature - _SIGNATURE_OVERHEAD) if signature > _SIGNATURE_OVERHEAD else max(text, 0)
 
 
 def _time(entry: Entry) -> float | None:
