@@ -23,7 +23,7 @@ import psutil
 
 from nukez_session_guard.history import History
 from nukez_session_guard.home.folder import home_folder
-from nukez_session_guard.hooks.health import worker_pid
+from nukez_session_guard.hooks.launch import worker_pid
 
 MOST_TIMES_PYTHON = 5
 SECONDS_BETWEEN_CALLS = 1.3  # slow enough that the worker reads after every call, which is its worst case

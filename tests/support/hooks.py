@@ -1,13 +1,10 @@
 """Firing the real hook."""
 
 import json
-import time
-from contextlib import suppress
 
-import psutil
 import pytest
 
-from nukez_session_guard.hooks.health import worker_pid
+from nukez_session_guard.hooks.launch import stop_worker, worker_pid
 
 from .programs import nukez
 from .waiting import wait_for
@@ -28,10 +25,8 @@ class Hooked:
         wait_for(lambda: not worker_pid(self.home) and not any(queue.glob("*")), "the worker to finish")
 
     def kill_worker(self):
-        while pid := worker_pid(self.home):
-            with suppress(psutil.NoSuchProcess):
-                psutil.Process(pid).kill()
-            time.sleep(0.01)
+        while stop_worker(self.home):
+            pass
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from .terminal import complain
 USAGE_ERROR = 2
 
 _PANELS = {
-    "Claude Code": ("init", "scan", "watch", "run", "hooks", "flush"),
+    "Coding agents": ("init", "scan", "watch", "run", "hooks", "statusline", "flush"),
     "Drift and reports": (
         "status",
         "explain",

@@ -1,16 +1,21 @@
 """`nukez hooks install|uninstall|status`."""
 
 import time
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from ..agents.hooks.protocol import Scope
+from ..agents.hooks.registry import all_hooks, title_of
+from ..errors import InputError
 from ..home.dates import minute
 from ..home.folder import home_folder
 from ..hooks import install as installer
-from ..hooks.health import HookHealth, Installation, hook_health, worker_pid
-from ..hooks.install import Edit, Scope
+from ..hooks.install import Edit
+from ..hooks.launch import worker_pid
+from ..status.hooks import HookHealth, Installation, hook_health, install_command
 from .app import new_app
 from .terminal import JsonOption, complain, say, say_json
 
@@ -22,42 +27,68 @@ ScopeOption = Annotated[
         help="user: all your projects. project: this folder, shared. local: this folder, yours.",
     ),
 ]
+AgentOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--agent",
+        metavar="NAME",
+        help=f"Only this agent's hooks: {', '.join(all_hooks())}. May be repeated.",
+    ),
+]
 
-command = new_app("Have Claude Code record every session.")
+command = new_app("Have your coding agents record every session.")
 
 
 @command.command()
 def install(
     scope: ScopeOption = Scope.USER,
+    agents: AgentOption = None,
     stop_guard: Annotated[
         bool | None,
         typer.Option(help="Send the agent back to work when its last message holds a stop phrase."),
     ] = None,
     nudge: Annotated[bool | None, typer.Option(help="Tell the model of drift, as well as you.")] = None,
+    status_line: Annotated[
+        bool | None, typer.Option(help="Show the verdict in the agent's status line, unless you have one.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Add the hooks to Claude Code's settings. Options that you leave out stay as they were."""
+    """Add the hooks to each agent that is installed. Options that you leave out stay as they were."""
     home = Path(home_folder())
-    edit = installer.install(home, scope, stop_guard=stop_guard, nudge=nudge)
+    options = {"stop_guard": stop_guard, "nudge": nudge, "status_line": status_line}
+    edits = installer.install(home, scope, agents or (), **options)
+    for line in describe_install(edits):
+        (complain if as_json else say)(line)
+    for edit in edits:
+        if status_line and edit.place.hooks.has_status_line and edit.command and not edit.command.status_line:
+            complain("You have a status line, which stays. It can pipe its input to `nukez statusline`.")
+    raise_errors(edits)
     if as_json:
-        say_json(_edit_dict(edit))
-    else:
-        say(describe_install(edit))
+        say_json(_edits_dict(edits))
     for fault in hook_health(home, time.time()).faults:
         complain(f"warning: {fault}")
 
 
 @command.command()
-def uninstall(scope: ScopeOption = Scope.USER, as_json: JsonOption = False) -> None:
-    """Take our hooks, and no others, out of Claude Code's settings."""
+def uninstall(
+    scope: ScopeOption = Scope.USER, agents: AgentOption = None, as_json: JsonOption = False
+) -> None:
+    """Take our hooks, and no others, out of the agents' settings."""
     home = Path(home_folder())
-    edit = installer.uninstall(home, scope)
+    edits = installer.uninstall(home, scope, agents or ())
+    removed = [f"Removed the hooks from {each.place.path}{_backup(each)}" for each in edits if each.changed]
+    for line in removed * (not as_json):
+        say(line)
+    raise_errors(edits)
     if as_json:
-        say_json(_edit_dict(edit))
-    else:
-        say(f"Removed the hooks from {edit.path}{_backup(edit)}" if edit.changed else f"None in {edit.path}")
+        say_json(_edits_dict(edits))
+    elif not removed:
+        say(f"None in {', '.join(str(each.place.path) for each in edits) or 'that scope'}")
     for other in hook_health(home, time.time()).installations:
-        complain(f"Still in {other.path}: `nukez hooks uninstall --scope {other.scope}` removes those.")
+        if other.place.scope is not scope:
+            complain(
+                f"Still in {other.place.path}: {install_command(other.place, 'uninstall')} removes those."
+            )
 
 
 @command.command()
@@ -65,40 +96,69 @@ def status(
     scope: Annotated[
         Scope | None, typer.Option("--scope", metavar="SCOPE", help="List only this scope's hooks.")
     ] = None,
+    check: Annotated[bool, typer.Option("--check", help="Exit 1 if there is a fault.")] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Show where the hooks are, when one last fired, and what went wrong."""
     home = Path(home_folder())
     health = hook_health(home, time.time())
-    installations = [each for each in health.installations if scope in (None, each.scope)]
+    installations = [each for each in health.installations if scope in (None, each.place.scope)]
     if as_json:
         say_json(_status_dict(health, installations, worker_pid(home)))
     else:
         _print_status(health, installations, worker_pid(home))
+    raise typer.Exit(1 if check and health.faults else 0)
 
 
-def describe_install(edit: Edit) -> str:
-    if edit.changed:
-        return f"Installed the hooks in {edit.path}{_backup(edit)}"
-    return f"The hooks are already in {edit.path}"
+def describe_install(edits: Sequence[Edit]) -> Iterator[str]:
+    """What was done, and what the user has yet to do."""
+    for edit in edits:
+        place = edit.place
+        if edit.error:
+            continue
+        if edit.changed:
+            yield f"Installed the hooks in {place.path}{_backup(edit)}"
+        else:
+            yield f"The hooks are already in {place.path}"
+        if awaits := place.hooks.awaited_approval(place.path):
+            yield f"{title_of(place.agent)} runs no hook until you trust it: {awaits}."
+
+
+def raise_errors(edits: Sequence[Edit]) -> None:
+    if errors := [edit.error for edit in edits if edit.error]:
+        raise InputError("; ".join(errors))
 
 
 def _backup(edit: Edit) -> str:
     return f" (backup: {edit.backup})" if edit.backup else ""
 
 
-def _edit_dict(edit: Edit) -> dict[str, object]:
-    return {"path": str(edit.path), "changed": edit.changed, "backup": edit.backup and str(edit.backup)}
+def _edits_dict(edits: Sequence[Edit]) -> dict[str, object]:
+    """All the files, and at the top the first one, where programs written for a single agent look."""
+    files = [
+        {
+            "agent": edit.place.agent,
+            "path": str(edit.place.path),
+            "changed": edit.changed,
+            "backup": edit.backup and str(edit.backup),
+        }
+        for edit in edits
+    ]
+    return {**(files[0] if files else {}), "files": files}
 
 
 def _status_dict(health: HookHealth, installations: list[Installation], pid: int | None) -> dict[str, object]:
     return {
         "installed": [
             {
-                "scope": each.scope,
-                "path": str(each.path),
+                "agent": each.place.agent,
+                "scope": each.place.scope,
+                "path": str(each.place.path),
                 "stop_guard": each.command.stop_guard,
                 "nudge": each.command.nudge,
+                "status_line": each.command.status_line,
+                "trusted": each.awaits is None,
+                "outdated": each.outdated,
             }
             for each in installations
         ],
@@ -112,8 +172,14 @@ def _status_dict(health: HookHealth, installations: list[Installation], pid: int
 
 def _print_status(health: HookHealth, installations: list[Installation], pid: int | None) -> None:
     for each in installations:
-        options = ", stop guard" * each.command.stop_guard + ", nudge" * each.command.nudge
-        say(f"Installed:   {each.path} ({each.scope}{options})")
+        place, options = each.place, each.command
+        extras = ", stop guard" * options.stop_guard + ", nudge" * options.nudge
+        extras += ", status line" * options.status_line
+        say(f"Installed:   {place.path} ({title_of(place.agent)}, {place.scope}{extras})")
+        if each.awaits:
+            say(f"             Not trusted yet, so they don't run: {each.awaits}")
+        if each.outdated:
+            say(f"             Not as this release writes them: {install_command(place)} updates them")
     if not installations:
         say("Installed:   no. Run `nukez hooks install`")
     say(f"Last fired:  {minute(health.last_fired) if health.last_fired else 'never'}")

@@ -7,18 +7,19 @@ from typing import Any
 
 import typer
 
+from ..agents.hooks.protocol import Scope
 from ..baseline.survey import chosen_project, name_sessions
 from ..history import History
 from ..home.settings import Settings, load_settings
-from ..hooks.health import hook_health
-from ..hooks.install import Scope, install
+from ..hooks.install import chosen_agents, install
 from ..hooks.selftest import try_hook
 from ..locker.delivery import deliver
 from ..recording.recorder import Recorder
 from ..setup.first_run import meet_service, remember
 from ..signing.keys import find_key, key_path
+from ..status.hooks import hook_health
 from ..verification.trust import Pins
-from .hooks import ScopeOption, describe_install
+from .hooks import AgentOption, ScopeOption, describe_install, raise_errors
 from .scan import reading_progress
 from .terminal import JsonOption, UrlOption, complain, say, say_json
 
@@ -29,7 +30,12 @@ Tell = Callable[[str, str], None]
 Facts = dict[str, Any]
 
 
-def command(url: UrlOption = None, scope: ScopeOption = Scope.USER, as_json: JsonOption = False) -> None:
+def command(
+    url: UrlOption = None,
+    scope: ScopeOption = Scope.USER,
+    agents: AgentOption = None,
+    as_json: JsonOption = False,
+) -> None:
     """Set up: make a key, save the settings, attest past sessions, and install and test the hooks."""
 
     def tell(step: str, line: str) -> None:
@@ -39,6 +45,7 @@ def command(url: UrlOption = None, scope: ScopeOption = Scope.USER, as_json: Jso
     settings.service_url()
     Pins(settings)  # refuses a bad log key before it is saved
     chosen_project(settings, None)
+    agents = chosen_agents(agents or ())
     new_key = find_key(settings) is None
     recorder = Recorder(settings)
     source = "NUKEZ_KEY" if settings.key else key_path(settings)
@@ -54,12 +61,12 @@ def command(url: UrlOption = None, scope: ScopeOption = Scope.USER, as_json: Jso
     _warn_of_variables(settings)
 
     facts |= _backfill(recorder, tell, send=error is None or error.status is not None)
-    facts |= _hooks(settings, scope, tell)
+    facts |= _hooks(settings, scope, agents, tell)
     if as_json:
         say_json(facts)
     if facts["faults"]:
         raise typer.Exit(1)
-    tell("Next", "Use Claude Code as usual. `nukez status` says how it is doing.")
+    tell("Next", "Use your agents as usual. `nukez status` says how they are doing.")
 
 
 def _warn_of_variables(settings: Settings) -> None:
@@ -93,11 +100,14 @@ def _backfill(recorder: Recorder, tell: Tell, *, send: bool) -> Facts:
     return {"sessions": len(sessions), "signed": signed, "waiting": recorder.outbox.count("waiting")}
 
 
-def _hooks(settings: Settings, scope: Scope, tell: Tell) -> Facts:
-    edit = install(settings.home, scope)
-    tell("Hooks", describe_install(edit))
-    failure = edit.command and try_hook(edit.command)
+def _hooks(settings: Settings, scope: Scope, agents: list[str], tell: Tell) -> Facts:
+    edits = install(settings.home, scope, agents)
+    for line in describe_install(edits):
+        tell("Hooks", line)
+    raise_errors(edits)
+    failure = edits[0].command and try_hook(edits[0].command)  # they all run the same program
     faults = [*filter(None, [failure]), *hook_health(settings.home, time.time()).faults]
     for line in [f"failed: {fault}" for fault in faults] or ["passed: the hook ran, and so did its worker"]:
         tell("Test", line)
-    return {"hooks": str(edit.path), "faults": faults}
+    files = [str(edit.place.path) for edit in edits]
+    return {"hooks": files[0], "hook_files": files, "faults": faults}

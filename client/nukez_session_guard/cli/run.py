@@ -1,23 +1,26 @@
 """`nukez run -- COMMAND`."""
 
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ..agents.claude_code.discovery import projects_folder
+from ..agents.discovery import places
 from ..baseline.survey import chosen_project
 from ..history import History
+from ..home.pause import pause_reason
 from ..home.settings import Settings, load_settings
-from ..hooks.follower import Follower
-from ..hooks.run import Run
-from ..locker.delivery import Delivery
+from ..hooks.entry import HALTED, UNDER_RUN
+from ..recording.follower import Follower
 from ..recording.recorder import Recorder
+from ..recording.run import Run
 from ..signing.keys import find_key
 from .terminal import JsonOption, UrlOption, complain, say_json
 
 _NOT_ATTESTED = 3
+_HALTED = 7  # as `nukez status` exits during a pause
 _NOT_EXECUTABLE, _NOT_FOUND = 126, 127
 
 
@@ -39,18 +42,20 @@ def command(
     settings = replace(settings, project=chosen_project(settings, project))
     settings.service_url()
     run = _prepare(settings)
-    try:
-        status = run.execute(words)
-    except OSError as error:
-        _note(f"can't run {words[0]}: {error.strerror}")
-        raise typer.Exit(_NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE) from None
+    status, halted = _execute(run, words)
     followers, delivery = run.finish(deadline)
     sessions = [_describe(follower, run) for follower in followers]
-    _report(followers, delivery)
+    if halted:
+        _note(f"the agent was halted before it had finished. {halted}")
+    elif not followers:
+        _note(_why_no_session(settings))
+    for line in (*map(_summary, followers), *delivery.lines()):
+        _note(line)
     if as_json:
-        say_json({"exit_status": status, "sessions": sessions, "waiting": delivery.waiting})
+        facts = {"exit_status": status, "sessions": sessions, "waiting": delivery.waiting}
+        say_json(facts | {"halted": bool(halted)})
     attested = bool(sessions) and all(session["delivered"] for session in sessions)
-    raise typer.Exit(status or (_NOT_ATTESTED if strict and not attested else 0))
+    raise typer.Exit(status or (_HALTED if halted else _NOT_ATTESTED if strict and not attested else 0))
 
 
 def _prepare(settings: Settings) -> Run:
@@ -61,33 +66,47 @@ def _prepare(settings: Settings) -> Run:
     return run
 
 
+def _execute(run: Run, words: list[str]) -> tuple[int, str | None]:
+    """The command's exit status, and what a hook said if it halted the agent, which still exits 0."""
+    with tempfile.TemporaryDirectory(prefix="nukez-", ignore_cleanup_errors=True) as folder:
+        try:
+            status = run.execute(words, {UNDER_RUN: folder})
+        except OSError as error:
+            _note(f"can't run {words[0]}: {error.strerror}")
+            raise typer.Exit(
+                _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE
+            ) from None
+        mark = Path(folder, HALTED)
+        return status, mark.read_text("utf-8") if mark.exists() else None
+
+
 def _describe(follower: Follower, run: Run) -> dict[str, object]:
-    assert follower.session
-    assert follower.report
+    assert follower.snapshot
     return {
-        **follower.session.snapshot.to_dict(),
+        **follower.snapshot.to_dict(),
         "final": True,
-        "drift": follower.report.to_dict(),
+        "drift": follower.report and follower.report.to_dict(),
         "receipt_id": follower.receipt_id,
         "delivered": run.delivered(follower),
     }
 
 
-def _report(followers: list[Follower], delivery: Delivery) -> None:
-    if not followers:
-        _note(
-            f"saw no session with a tool call in {projects_folder()}, so nothing was attested: "
-            "check that the command runs Claude Code, with this CLAUDE_CONFIG_DIR, and saves its transcript"
-        )
-    for follower in followers:
-        if follower.session and follower.report:
-            snapshot = follower.session.snapshot
-            _note(
-                f"{snapshot.project_id}: {snapshot.total_tool_calls} tool call(s); "
-                f"{follower.report.summary}; receipt {follower.receipt_id}"
-            )
-    for line in delivery.lines():
-        _note(line)
+def _summary(follower: Follower) -> str:
+    assert follower.snapshot
+    snapshot, verdict = follower.snapshot, follower.report.summary if follower.report else "no verdict"
+    calls = f"{snapshot.total_tool_calls} tool call(s)"
+    return f"{snapshot.project_id}: {calls}; {verdict}; receipt {follower.receipt_id}"
+
+
+def _why_no_session(settings: Settings) -> str:
+    start = "saw no session with a tool call, so nothing was attested"
+    if reason := pause_reason(settings.home):
+        return f"{start}: agents are paused ({reason}) until `nukez resume`"
+    folders = ", ".join(str(place) for place in places() if place.exists()) or "any agent's folder"
+    return (
+        f"{start}: check that the command saves a transcript in {folders}, "
+        "or writes events to the file named in NUKEZ_EVENTS"
+    )
 
 
 def _note(line: str) -> None:

@@ -13,8 +13,8 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from ..agents.claude_code.discovery import projects_folder
-from ..baseline.survey import Judged, chosen_project
+from ..agents.discovery import places
+from ..baseline.survey import Judged
 from ..errors import TranscriptError
 from ..home.settings import load_settings
 from ..recording.watching import Watcher
@@ -40,11 +40,10 @@ def command(
     for path in paths or ():
         if not path.exists():
             raise TranscriptError(f"{path} does not exist: name a transcript, or a folder of them")
-    paths = paths or [projects_folder()]
-    chosen_project(settings, project)
-    watcher = Watcher(settings, paths, project, attest)
+    watcher = Watcher(settings, paths or None, project, attest)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    complain(f"Watching {', '.join(map(str, paths))}")
+    watched = paths or [place for place in places() if place.exists()]
+    complain(f"Watching {', '.join(map(str, watched)) or 'for the first session of any agent'}")
     watcher.catch_up()
     with _display(json, once) as show:
         with suppress(KeyboardInterrupt):
@@ -52,7 +51,7 @@ def command(
                 watcher.poll(time.time())
                 show(watcher)
                 time.sleep(_POLL_SECONDS)
-        watcher.close(time.time())
+        watcher.close(time.time(), ended=not once)
         show(watcher)
 
 

@@ -1,4 +1,5 @@
-"""Claude Code's hooks. A hook is only a trigger: it leaves a note, and a worker reads the transcript.
+"""Agents' hooks. A hook is only a trigger: it leaves a note, and a worker reads the transcript.
 
-`entry`, `mailbox` and `launch` run on every tool call, so they import next to nothing.
+`entry`, `replies`, `statusline`, `mailbox` and `launch` run on every tool call, so they import next to
+nothing. What differs between agents is in `agents`.
 """

@@ -4,69 +4,74 @@ import json
 import os
 import sys
 
+from ..agents.hooks.flags import AGENT, DEFAULT_HOME, NUDGE, STOP_GUARD, value_of
+from ..agents.hooks.payloads import DEFAULT_AGENT, Payload, Reply, read_payload
 from ..home.folder import home_folder
 from .launch import wake_worker
 from .mailbox import Mailbox, file_key
+from .replies import pause_notice, reply_to
 
-STOP_GUARD, NUDGE, DEFAULT_HOME = "--stop-guard", "--nudge", "--default-home="
+# Set by `nukez run`, which follows its command's sessions itself, with its own key. It names a folder, in
+# which a hook that halts the agent leaves the file HALTED.
+UNDER_RUN, HALTED = "NUKEZ_UNDER_RUN", "halted"
 
-UNDER_RUN = "NUKEZ_UNDER_RUN"  # `nukez run` follows its command's sessions itself, with its own key
-
-_USAGE = "Claude Code runs `nukez hook` with an event on standard input. See `nukez hooks --help`."
+_USAGE = "A coding agent runs `nukez hook` with an event on standard input. See `nukez hooks --help`."
 _VARIABLES = ("NUKEZ_PROJECT", "NUKEZ_URL", "NUKEZ_ALLOW_HTTP", "NUKEZ_LOG_KEY", "NUKEZ_KEY_FILE")
 _DEADLINE_SECONDS = 5
 _MAX_INPUT_BYTES = 64 << 20
-# On Stop, words for the model would send it back to work; on SessionEnd, nobody would see them.
-_EVENTS_THAT_SPEAK = ("SessionStart", "UserPromptSubmit", "PostToolUse")
 
-Event = dict[str, object]
-Reply = dict[str, object]
+Fields = dict[str, object]
 
 
 def main(arguments: list[str]) -> int:
     reply: Reply = {}
-    mailbox = Mailbox(_home(arguments))
+    mailbox, agent = find_mailbox(arguments), value_of(AGENT, arguments) or DEFAULT_AGENT
     try:
         if "--help" in arguments or os.isatty(0):
             print(_USAGE)
             return 0
-        _set_deadline(_DEADLINE_SECONDS)
-        reply |= _pause(mailbox.home)  # first, so that it holds whatever else goes wrong
-        event = _read_event()
-        _note(mailbox, event)
-        if not reply:
-            reply |= _messages(mailbox, event, nudge=NUDGE in arguments)
-            reply |= _stop_guard(mailbox.home, event) if STOP_GUARD in arguments else {}
+        set_deadline(_DEADLINE_SECONDS)
+        if paused := pause_notice(mailbox.home):
+            reply = Payload({}).halt(paused)  # so that the pause holds whatever goes wrong below
+        payload = read_payload(agent, read_input())
+        if payload.is_foreign():
+            reply = {}
+        elif paused:
+            reply = payload.halt(paused)
+            _leave_note(mailbox, agent, payload)
+            _tell_run(paused)
+        else:
+            _leave_note(mailbox, agent, payload)
+            reply = reply_to(payload, mailbox, nudge=NUDGE in arguments, stop_guard=STOP_GUARD in arguments)
     except BaseException as error:
-        _confess(mailbox, error)
-    _set_deadline(0)
-    _send(reply)
+        _record_failure(mailbox, error)
+    set_deadline(0)
+    if reply:
+        write(1, json.dumps(reply) + "\n")
     return 0
 
 
-def _home(arguments: list[str]) -> str:
-    for argument in arguments:
-        if argument.startswith(DEFAULT_HOME) and not os.environ.get("NUKEZ_HOME"):
-            return os.path.abspath(argument.removeprefix(DEFAULT_HOME))
-    return home_folder()
+def find_mailbox(arguments: list[str]) -> Mailbox:
+    default = None if os.environ.get("NUKEZ_HOME") else value_of(DEFAULT_HOME, arguments)
+    return Mailbox(os.path.abspath(default) if default else home_folder())
 
 
-class _Overdue(BaseException):
+class _DeadlinePassed(BaseException):
     """Not an OSError, so that nothing on the way takes it for a missing file."""
 
 
-def _set_deadline(seconds: int) -> None:
+def set_deadline(seconds: int) -> None:
     if sys.platform != "win32":
         import signal
 
         def give_up(*_: object) -> None:
-            raise _Overdue(f"no result within {_DEADLINE_SECONDS} s")
+            raise _DeadlinePassed(f"no result within {_DEADLINE_SECONDS} s")
 
         signal.signal(signal.SIGALRM, give_up)
         signal.alarm(seconds)
 
 
-def _read_event() -> Event:
+def read_input() -> Fields:
     data = bytearray()
     while len(data) < _MAX_INPUT_BYTES and (chunk := os.read(0, 1 << 20)):
         data += chunk
@@ -78,7 +83,7 @@ def _read_event() -> Event:
     return event
 
 
-def _parse(data: bytearray) -> Event | None:
+def _parse(data: bytearray) -> Fields | None:
     try:
         event = json.loads(data.decode("utf-8", "replace").removeprefix("\ufeff"))
     except (ValueError, RecursionError):
@@ -86,29 +91,20 @@ def _parse(data: bytearray) -> Event | None:
     return event if isinstance(event, dict) else None
 
 
-def _text(event: Event, name: str) -> str:
-    value = event.get(name)
-    return value if isinstance(value, str) else ""
-
-
-def _transcript(event: Event) -> str:
-    if not (path := _text(event, "transcript_path")):
-        raise ValueError("its input had no transcript_path")
-    return os.path.abspath(os.path.expanduser(path))
-
-
-def _note(mailbox: Mailbox, event: Event) -> None:
+def _leave_note(mailbox: Mailbox, agent: str, payload: Payload) -> None:
     """A failure here is recorded, and keeps neither a message nor the stop guard from working."""
     try:
-        transcript, name = _transcript(event), _text(event, "hook_event_name")
-        mailbox.note_fired()
+        if not (transcript := payload.transcript()):
+            raise ValueError("its input named no transcript")
+        mailbox.touch("fired")
+        mailbox.touch("fired-by", agent)
         if os.environ.get(UNDER_RUN):
             return
-        note = f"{file_key(transcript)}.{file_key(name)}"
-        mailbox.write("queue", note, transcript=transcript, event=name, **_variables())
+        name = f"{file_key(transcript)}.{file_key(payload.moment)}"
+        mailbox.write("queue", name, transcript=transcript, event=payload.moment, agent=agent, **_variables())
         wake_worker(mailbox)
     except (OSError, ValueError) as error:
-        _confess(mailbox, error)
+        _record_failure(mailbox, error)
 
 
 def _variables() -> dict[str, str]:
@@ -119,69 +115,21 @@ def _variables() -> dict[str, str]:
     return variables
 
 
-def _pause(home: str) -> Reply:
-    if not os.path.exists(path := os.path.join(home, "paused")):
-        return {}
-    try:
-        with open(path, encoding="utf-8-sig", errors="replace") as file:
-            reason = " ".join("".join(c if c.isprintable() else " " for c in file.read(1000)).split())
-    except OSError:
-        reason = ""
-    why = f" ({reason})" if reason else ""
-    return {"continue": False, "stopReason": f"Agents are paused{why}. Run `nukez resume` to go on."}
+def _tell_run(reason: str) -> None:
+    if os.path.isdir(folder := os.environ.get(UNDER_RUN, "")):
+        with open(os.path.join(folder, HALTED), "w", encoding="utf-8") as file:
+            file.write(reason)
 
 
-def _messages(mailbox: Mailbox, event: Event, *, nudge: bool) -> Reply:
-    """The user hears of an episode once. Each session is a new context, so its model hears of it once."""
-    name = _text(event, "hook_event_name")
-    if name not in _EVENTS_THAT_SPEAK or event.get("agent_id") or not _text(event, "transcript_path"):
-        return {}
-    session = file_key(_transcript(event))
-    for_user, for_model = [], []
-    for episode in mailbox.names("messages", session):
-        message = mailbox.read("messages", session, episode)
-        if {"user", "model"} <= message.keys() and mailbox.claim("told", f"{episode}.{session}"):
-            for_model += [message["model"]] if message["model"] else []
-            if mailbox.claim("told", episode):
-                for_user.append(message["user"])
-        mailbox.remove("messages", session, episode)
-    reply: Reply = {"systemMessage": "\n".join(for_user)} if for_user else {}
-    if nudge and for_model:
-        reply["hookSpecificOutput"] = {"hookEventName": name, "additionalContext": "\n".join(for_model)}
-    return reply
-
-
-def _stop_guard(home: str, event: Event) -> Reply:
-    if event.get("hook_event_name") != "Stop" or event.get("stop_hook_active"):
-        return {}
-    from pathlib import Path
-
-    from ..measure.phrases import Phrases
-
-    if not (found := Phrases.load(Path(home)).find(_text(event, "last_assistant_message"))):
-        return {}
-    said = ", ".join(f'"{phrase}" ({category})' for phrase, category in found[:3])
-    return {
-        "decision": "block",
-        "reason": f"Your last message says {said}. If the task is unfinished and you can go on, go on. "
-        "If it is finished, or you need something that only the user can give, say so and stop.",
-    }
-
-
-def _confess(mailbox: Mailbox, error: BaseException) -> None:
+def _record_failure(mailbox: Mailbox, error: BaseException) -> None:
     message = f"a hook failed: {str(error) or type(error).__name__}"
     try:
         mailbox.note_error(message)
     except BaseException:
-        _write(2, f"nukez: {message}\n")  # the last place left. It shows in Claude Code's debug log
+        write(2, f"nukez: {message}\n")  # the last place left. It shows in the agent's debug log
 
 
-def _send(reply: Reply) -> None:
-    if reply:
-        _write(1, json.dumps(reply) + "\n")
-
-
-def _write(descriptor: int, text: str) -> None:
+def write(descriptor: int, text: str) -> None:
     # Unbuffered, since a flush that failed at exit would change the exit status.
     try:
         os.write(descriptor, text.encode("utf-8", "backslashreplace"))

@@ -6,6 +6,7 @@ So whichever comes second sees the other, and no wake-up is lost.
 
 import os
 import sys
+import time
 
 from .mailbox import Mailbox
 
@@ -40,6 +41,7 @@ def wake_worker(mailbox: Mailbox) -> None:
     if (lock := try_lock(mailbox)) is None:
         return
     try:
+        mailbox.touch("heartbeat")
         mailbox.write("worker", pid=str(_spawn(mailbox, lock)))
     finally:
         os.close(lock)
@@ -52,6 +54,33 @@ def hand_over(mailbox: Mailbox, lock: int) -> None:
         wake_worker(mailbox)
 
 
+def worker_pid(home: "str | os.PathLike[str]") -> int | None:
+    """The running worker. Trying its lock instead could make a hook believe that one was running."""
+    import psutil
+
+    try:
+        process = psutil.Process(int(Mailbox(home).read("worker")["pid"]))
+        return process.pid if WORKER_MODULE in process.cmdline() else None
+    except (psutil.Error, KeyError, ValueError):
+        return None
+
+
+def stop_worker(home: "str | os.PathLike[str]") -> bool:
+    """End the worker, and return whether one was running. `nukez flush` finishes what it had taken."""
+    import psutil
+
+    if (pid := worker_pid(home)) is None:
+        return False
+    try:
+        worker = psutil.Process(pid)
+        worker.kill()  # it keeps nothing in memory only, and one that is stuck would ignore a gentler signal
+    except psutil.NoSuchProcess:
+        return True
+    while worker_pid(home) == pid:
+        time.sleep(0.01)
+    return True
+
+
 def _spawn(mailbox: Mailbox, lock: int) -> int:
     import subprocess
 
@@ -60,7 +89,7 @@ def _spawn(mailbox: Mailbox, lock: int) -> int:
         inherited, flags = [], subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
     else:
         inherited, flags = [lock], 0
-    # Claude Code waits until a hook's pipes are closed, so the worker gets none of them.
+    # The agent waits until a hook's pipes are closed, so the worker gets none of them.
     with open(mailbox.path("worker.log"), "wb") as log:
         worker = subprocess.Popen(
             [sys.executable, "-P", "-m", WORKER_MODULE, *map(str, inherited)],

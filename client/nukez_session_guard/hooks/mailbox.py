@@ -1,11 +1,16 @@
 """The files in NUKEZ_HOME through which hooks and the worker talk. No operation here waits for a lock.
 
-fired                        touched by every hook
+fired, fired-by/AGENT        touched by every hook
 queue/SESSION.EVENT          a hook's note. A later one replaces it, so the queue stays small
 open/SESSION.EVENT           a note that the worker took. It stays until that session's work is signed
-messages/SESSION/EPISODE     what the session's next hook is to say
-told/EPISODE, told/EPISODE.SESSION    the user was told; that session's hook took its message
+worker, heartbeat            the worker's process id; touched while it makes progress
+read/AGENT                   has the time of the latest note whose transcript could be read
+verdicts/SESSION             the session's latest verdict, for the status line
+messages/SESSION/EPISODE     what the session's hooks are to say
+told/EPISODE                 a person was told
+told/EPISODE.SESSION         that session's model was told; with `.unattended`, it was said with nobody there
 problems/TOPIC, last-error   what is wrong now; what went wrong last
+installed/PLACE              a file that we put hooks in
 """
 
 import json
@@ -13,6 +18,7 @@ import os
 from zlib import crc32
 
 VERSION = 1
+DELIVERY = "delivery"  # the topic of a problem that loses nothing, since the outbox keeps what was signed
 
 
 def file_key(text: str) -> str:
@@ -79,9 +85,13 @@ class Mailbox:
             return False
         return True
 
-    def note_fired(self) -> None:
-        if not self.claim("fired"):
-            os.utime(self.path("fired"))
+    def touch(self, *names: str, at: float | None = None) -> None:
+        """Set a file's time, by default to now. An empty file is made if there is none."""
+        try:
+            os.utime(self.path(*names), None if at is None else (at, at))
+        except FileNotFoundError:
+            self.claim(*names)
+            os.utime(self.path(*names), None if at is None else (at, at))
 
     def note_error(self, message: str) -> None:
         self.write("last-error", message=message)

@@ -4,12 +4,23 @@ import os
 from contextlib import suppress
 
 from ..drift import DriftReport
+from ..measure.snapshot import BehavioralSnapshot
 from .mailbox import Mailbox, file_key
 
 _KEEP_SECONDS = 90 * 24 * 3600
 
 
-def post_alerts(mailbox: Mailbox, session: str, project: str, report: DriftReport) -> None:
+def post_verdict(mailbox: Mailbox, session: str, snapshot: BehavioralSnapshot, report: DriftReport) -> None:
+    """Leave the session's status line, and a message for each alert."""
+    project = snapshot.project_id
+    mailbox.write(
+        "verdicts",
+        session,
+        state=report.state,
+        detail=_printable(
+            report.alerts[0].message if report.alerts else f"{snapshot.total_tool_calls:,} calls"
+        ),
+    )
     for alert in report.alerts:
         # The user's text is saved in the transcript, which people share, so it holds no receipt id.
         changed = "".join(f" The {c.field} changed then: {c.before} → {c.after}." for c in alert.changes)
@@ -19,7 +30,7 @@ def post_alerts(mailbox: Mailbox, session: str, project: str, report: DriftRepor
             file_key(f"{project}\n{alert.episode}"),
             user=f"Nukez: the agent is drifting in {project}: {alert.message} over {alert.sessions} "
             f"session(s).{changed} Run `nukez explain` to see more.",
-            # Stated as fact, since Claude Code's model is wary of orders that come from a hook.
+            # Stated as fact, since models are wary of orders that come from a hook.
             model=f"The user's monitoring shows that recent work in this project differs from the usual: "
             f"{alert.message}. The user expects code to be read and searched before it is changed, and "
             "tasks to be finished.",
@@ -32,7 +43,7 @@ def post_warning(mailbox: Mailbox, session: str, warning: str) -> None:
 
 def forget_old(mailbox: Mailbox, now: float) -> None:
     """Remove the marks and messages of sessions that are long over."""
-    folders = [("told",), ("fetched",), ("problems",), ("open",)]
+    folders = [("told",), ("verdicts",), ("fetched",), ("problems",), ("open",)]
     sessions = [("messages", session) for session in mailbox.names("messages")]
     for folder in folders + sessions:
         for name in mailbox.names(*folder):
@@ -44,8 +55,7 @@ def forget_old(mailbox: Mailbox, now: float) -> None:
 
 
 def _post(mailbox: Mailbox, session: str, episode: str, *, user: str, model: str) -> None:
-    if not mailbox.modified("told", f"{episode}.{session}"):
-        mailbox.write("messages", session, episode, user=_printable(user), model=_printable(model))
+    mailbox.write("messages", session, episode, user=_printable(user), model=_printable(model))
 
 
 def _printable(text: str) -> str:

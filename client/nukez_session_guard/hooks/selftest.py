@@ -1,4 +1,4 @@
-"""Trying an installed hook the way Claude Code would run it, without adding to the user's record."""
+"""Trying an installed hook the way an agent would run it, without adding to the user's record."""
 
 import json
 import os
@@ -8,9 +8,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from .command import HookCommand
+from ..agents.hooks.command import HookCommand
+from ..agents.hooks.payloads import SESSION_END
 from .entry import UNDER_RUN
-from .health import worker_pid
+from .launch import worker_pid
 from .mailbox import Mailbox
 
 _PATIENCE_SECONDS = 60.0
@@ -20,7 +21,7 @@ def try_hook(command: HookCommand) -> str | None:
     """What went wrong, or None if the shell ran the hook and its worker dealt with the note."""
     with tempfile.TemporaryDirectory(prefix="nukez-", ignore_cleanup_errors=True) as folder:
         home, mailbox = Path(folder), Mailbox(folder)
-        event = {"hook_event_name": "SessionEnd", "transcript_path": str(home / "empty-session.jsonl")}
+        event = {"hook_event_name": SESSION_END, "transcript_path": str(home / "empty-session.jsonl")}
         env = {name: value for name, value in os.environ.items() if name != UNDER_RUN}
         try:
             hook = subprocess.run(
@@ -35,12 +36,12 @@ def try_hook(command: HookCommand) -> str | None:
             return f"the hook could not be run: {error}"
         if hook.returncode or not mailbox.modified("fired"):
             return f"`{command}` did nothing: {_last_line(hook.stderr) or 'is nukez on PATH?'}"
-        return _wait_for_worker(home, mailbox)
+        return _wait_for_worker(mailbox)
 
 
-def _wait_for_worker(home: Path, mailbox: Mailbox) -> str | None:
+def _wait_for_worker(mailbox: Mailbox) -> str | None:
     deadline = time.monotonic() + _PATIENCE_SECONDS
-    while worker_pid(home) and time.monotonic() < deadline:
+    while worker_pid(mailbox.home) and time.monotonic() < deadline:
         time.sleep(0.05)
     if error := mailbox.read("last-error").get("message"):
         return error

@@ -1,4 +1,4 @@
-"""The sessions that hooks have left notes about."""
+"""All the sessions that hooks have left notes about."""
 
 import os
 import time
@@ -6,11 +6,12 @@ from pathlib import Path
 
 from ..errors import NukezError
 from ..home.settings import Settings, load_settings
+from ..recording.follower import Follower
 from ..recording.recorder import Recorder
 from ..signing.keys import load_key
-from .follower import Follower
 from .launch import hand_over, try_lock
 from .mailbox import Mailbox
+from .session import HookedSession
 
 _RETRY_FOR_SECONDS = 24 * 3600
 
@@ -19,11 +20,8 @@ class NotedSessions:
     """Only the holder of the worker's lock may `take` notes or `close` a session."""
 
     def __init__(self, mailbox: Mailbox) -> None:
-        self.followers: dict[str, Follower] = {}
+        self.by_key: dict[str, HookedSession] = {}
         self._mailbox = mailbox
-        self._notes: dict[str, dict[str, str]] = {}  # each session's latest
-        self._recorders: dict[str, Recorder] = {}
-        self._unchecked: set[str] = set()
 
     def take(self, now: float) -> None:
         """Move new notes out of the queue. They are kept until they are dealt with, in case of a crash."""
@@ -35,36 +33,26 @@ class NotedSessions:
 
     def hear(self, folder: str, names: list[str], now: float) -> None:
         """Pass notes to their sessions, in the order in which they were left."""
-        for name in sorted(names, key=lambda name: self._mailbox.modified(folder, name) or 0.0):
-            note = self._mailbox.read(folder, name)
-            if transcript := note.get("transcript"):
-                key, follower = name.partition(".")[0], Follower(Path(transcript), self._mailbox)
-                self.followers.setdefault(key, follower).hear(note.get("event", ""), now)
-                self._notes[key] = note
-                self._unchecked.add(key)
+        for noted_at, name in sorted((self._mailbox.modified(folder, name) or 0.0, name) for name in names):
+            if (note := self._mailbox.read(folder, name)).get("transcript"):
+                key = name.partition(".")[0]
+                self.by_key.setdefault(key, HookedSession(key, self._mailbox)).hear(note, noted_at, now)
 
-    def recorder(self, key: str) -> Recorder:
-        """With the session's own settings, read again after each note, since `nukez init` may change them."""
-        if key in self._unchecked:
-            environ = {**self._notes[key], "NUKEZ_KEY": os.environ.get("NUKEZ_KEY", "")}
-            settings = load_settings(home=Path(self._mailbox.home), environ=environ)
-            signer, known = load_key(settings), self._recorders.get(key)
-            if known is None or (known.settings, known.signer.identity) != (settings, signer.identity):
-                self._recorders[key] = Recorder(settings, signer)
-            self._unchecked.remove(key)
-        return self._recorders[key]
+    def recorder(self, session: HookedSession) -> Recorder:
+        """One with the session's own settings. They are read anew, since `nukez init` may change them."""
+        environ = {**session.note, "NUKEZ_KEY": os.environ.get("NUKEZ_KEY", "")}
+        settings = load_settings(home=Path(self._mailbox.home), environ=environ)
+        return Recorder(settings, load_key(settings))
 
-    def close(self, key: str, *, failed: bool = False) -> None:
+    def close(self, session: HookedSession, *, failed: bool = False) -> None:
         """Let a session go. The notes of one that failed stay a while, for later workers to try."""
-        follower = self.followers.pop(key)
-        del self._notes[key]
-        self._recorders.pop(key, None)
-        if complaint := follower.complaint():
-            self._mailbox.report(f"transcript.{follower.key}", complaint)
+        del self.by_key[session.key]
+        session.report_if_unsaved()
         for name in self._mailbox.names("open"):
-            age = time.time() - (self._mailbox.modified("open", name) or 0.0)
-            if name.startswith(f"{key}.") and (not failed or age > _RETRY_FOR_SECONDS):
-                self._mailbox.remove("open", name)
+            if name.startswith(f"{session.key}."):
+                age = time.time() - (self._mailbox.modified("open", name) or 0.0)
+                if not failed or age > _RETRY_FOR_SECONDS:
+                    self._mailbox.remove("open", name)
 
 
 def catch_up(settings: Settings) -> list[str]:
@@ -79,15 +67,16 @@ def catch_up(settings: Settings) -> list[str]:
             sessions.take(0.0)
         for folder in ("queue", "open", "queue"):  # notes move from one to the other, and the newest decides
             sessions.hear(folder, mailbox.names(folder), 0.0)
-        for key, follower in list(sessions.followers.items()):
+        for session in list(sessions.by_key.values()):
             try:
-                follower.settle(sessions.recorder(key))
+                session.follow(Follower(sessions.recorder(session), None))
+                session.advance(0.0, settle=True)
             except NukezError as error:
-                warnings.append(f"{follower.transcript} is not recorded: {error}")
+                warnings.append(f"{session.transcript} is not recorded: {error}")
             else:
-                mailbox.resolve(f"session.{key}")
+                mailbox.resolve(f"session.{session.key}")
                 if lock is not None:
-                    sessions.close(key)
+                    sessions.close(session)
     finally:
         if lock is not None:
             hand_over(mailbox, lock)

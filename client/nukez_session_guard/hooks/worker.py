@@ -3,30 +3,30 @@
 It stays while sessions are active, so a tool call costs it one small reading, and not a start.
 """
 
+import math
 import os
 import sys
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
+from ..baseline import Refresh
 from ..errors import NukezError
 from ..home.folder import home_folder
-from ..home.settings import Settings
-from ..locker.delivery import deliver
-from ..recording.courier import Courier
-from ..recording.recorder import Recorder, troubles
-from .follower import Follower
-from .health import DELIVERY
+from ..recording.follower import Follower
+from ..recording.recorder import Recorder
+from ..recording.uplink import Outcomes, Uplink
 from .launch import hand_over, try_lock
-from .mailbox import Mailbox
+from .mailbox import DELIVERY, Mailbox
 from .messages import forget_old, post_warning
+from .session import HookedSession
 from .sessions import NotedSessions
 
 _POLL_SECONDS = 0.2
+_BEAT_SECONDS = 2.0
 _RETRY_SECONDS = 10.0
-_NETWORK_SECONDS = 10.0
 _LIFE_SECONDS = 3600.0  # then the next note goes to a new worker, which runs any upgrade
 
 
@@ -35,11 +35,11 @@ class Worker:
         self._clock = clock
         self._mailbox = Mailbox(home)
         self._sessions = NotedSessions(self._mailbox)
-        self._courier = Courier()
-        self._sending: Settings | None = None
+        self._uplinks: list[Uplink] = []  # one for each key and set of settings
+        self._projects: dict[str, str] = {}  # by session, also of those that were let go
+        self._stepping = threading.Lock()
         self._retry_at: dict[str, float] = {}
-        self._send_at: float | None = None
-        self._started = clock()
+        self._started, self._beat_at = clock(), -math.inf
         self._sessions.hear("open", self._mailbox.names("open"), self._started)
 
     def step(self) -> bool:
@@ -47,53 +47,61 @@ class Worker:
         now = self._clock()
         if now - self._started > _LIFE_SECONDS and self._mailbox.names("queue"):
             return False
+        self._beat()
         self._sessions.take(now)
-        for key, follower in list(self._sessions.followers.items()):
-            if now >= self._retry_at.get(key, now):
-                self._advance(key, follower, now)
-        if self._sending and self._send_at is not None and now >= self._send_at:
-            self._send_at = None
-            self._courier.send("outbox", partial(self._deliver, self._sending))
-        return bool(self._sessions.followers) or not self._courier.wait(0)
+        for session in list(self._sessions.by_key.values()):
+            if now >= self._retry_at.get(session.key, now):
+                with self._stepping:
+                    self._advance(session, now)
+            self._beat()
+        return bool(self._sessions.by_key) or not all(uplink.wait(0) for uplink in self._uplinks)
 
-    def _advance(self, key: str, follower: Follower, now: float) -> None:
-        failed = False
+    def _beat(self) -> None:
+        """Show `nukez hooks status` that this worker is not stuck."""
+        if (now := self._clock()) - self._beat_at >= _BEAT_SECONDS:
+            self._beat_at = now
+            self._mailbox.touch("heartbeat")
+
+    def _advance(self, session: HookedSession, now: float) -> None:
+        topic, failed = f"session.{session.key}", False
         try:
-            recorder = self._sessions.recorder(key)
-            # The first time too, since an earlier worker may have left something in the outbox.
-            if follower.advance(recorder, now) or self._sending is None:
-                self._sending, self._send_at = recorder.settings, now
-            self._fetch_baseline_once(follower, recorder)
+            if session.has_news:
+                session.follow(self._follower(session))
+            session.advance(now)
         except Exception as error:  # one session's trouble must not stop the others
-            self._mailbox.report(f"session.{key}", f"{follower.transcript} is not recorded: {_words(error)}")
-            self._retry_at[key], failed = now + _RETRY_SECONDS, True
+            self._mailbox.report(topic, f"{session.transcript} is not recorded: {_words(error)}")
+            self._retry_at[session.key], failed = now + _RETRY_SECONDS, True
         else:
-            self._mailbox.resolve(f"session.{key}")
-        if follower.over(now):
-            self._sessions.close(key, failed=failed)
+            self._mailbox.resolve(topic)
+        if session.feed and session.feed.session:
+            self._projects[session.key] = session.feed.session.snapshot.project_id
+        if session.over(now):
+            self._sessions.close(session, failed=failed)
 
-    def _fetch_baseline_once(self, follower: Follower, recorder: Recorder) -> None:
-        if follower.session and self._mailbox.claim("fetched", follower.key):
-            project = follower.session.snapshot.project_id
-            self._courier.send(follower.key, partial(self._fetch_baseline, follower.key, recorder, project))
+    def _follower(self, session: HookedSession) -> Follower:
+        uplink = self._uplink(self._sessions.recorder(session))
+        # Once for each session, though a new worker may take it up after every pause.
+        fetch = not self._mailbox.modified("verdicts", session.key)
+        return Follower(uplink.recorder, uplink, fetch_baseline=fetch)
 
-    def _fetch_baseline(self, key: str, recorder: Recorder, project: str) -> None:
-        try:
-            problems = recorder.refresh(project, _NETWORK_SECONDS).problems
-        except NukezError as error:
-            self._mailbox.note_error(f"the baseline of {project} can't be fetched: {error}")
-            return
-        for problem in problems:
-            post_warning(self._mailbox, key, problem)
+    def _uplink(self, recorder: Recorder) -> Uplink:
+        for uplink in self._uplinks:
+            if (uplink.recorder.settings, uplink.identity) == (recorder.settings, recorder.signer.identity):
+                return uplink
+        self._uplinks.append(uplink := Uplink(recorder, Outcomes(self._fetched, self._delivered)))
+        uplink.send()  # an earlier worker may have left something in the outbox
+        return uplink
 
-    def _deliver(self, settings: Settings) -> None:
-        try:
-            trouble = "; ".join(troubles(deliver(settings, _NETWORK_SECONDS)))
-        except NukezError as error:
-            trouble = str(error)
-        if trouble:
-            self._mailbox.report(DELIVERY, trouble)
-            self._send_at = self._send_at or self._clock() + _RETRY_SECONDS
+    def _fetched(self, project: str, outcome: Refresh) -> None:
+        with self._stepping:  # the session that asked for it is in `_projects` by the end of its step
+            keys = [key for key, name in self._projects.items() if name == project]
+        for key in keys:
+            for problem in outcome.problems:
+                post_warning(self._mailbox, key, problem)
+
+    def _delivered(self, troubles: Sequence[str]) -> None:
+        if troubles:
+            self._mailbox.report(DELIVERY, "; ".join(troubles))
         else:
             self._mailbox.resolve(DELIVERY)
 

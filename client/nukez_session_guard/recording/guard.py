@@ -9,7 +9,6 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from typing import Self
 
 from nukez_protocol import Signer
@@ -19,20 +18,20 @@ from ..drift import DriftReport, DriftThresholds
 from ..errors import InputError, NukezError
 from ..history import History
 from ..home.settings import load_settings
-from ..locker.delivery import deliver
 from ..measure.events import Action, Change, Event, Interrupt, ToolCall
 from ..measure.metrics import SessionMetrics
 from ..measure.phrases import Phrases
 from ..measure.snapshot import BehavioralSnapshot
-from .courier import Courier
+from .follower import CHECKPOINT_INTERVAL, Follower, Stage
 from .listeners import Listener, Listeners
-from .recorder import CHECKPOINT_INTERVAL, Recorder, troubles
+from .recorder import Recorder
+from .uplink import NETWORK_SECONDS, Uplink, warning_of
 
 logger = logging.getLogger(__name__)
 
 FilePath = str | os.PathLike[str]
 
-_BACKGROUND_SECONDS = 15.0  # a large baseline may arrive after the session has begun
+_TICK_SECONDS = 1.0
 _AGENT_FIELDS = ("name", "version", "model", "effort", "entrypoint", "permission_mode")
 
 
@@ -66,31 +65,34 @@ class SessionGuard:
         if session_id is None:
             session_id = f"session_{int(clock())}_{project_id[:160]}_{secrets.token_hex(4)}"
         self.session_id = _checked_name("session_id", session_id)
-        self.session_receipt_id: str | None = None
-        """The receipt id of the latest checkpoint. `delivered` says whether the service has it yet."""
-
         self._recorder = Recorder(settings, signing_handler, drift_thresholds)
+        self._warned: set[str] = set()
+        # A large baseline may take longer than `timeout`, and arrive after the session has begun.
+        self._uplink = Uplink(self._recorder, warning_of(self._warn), max(timeout, NETWORK_SECONDS))
+        self._follower = Follower(self._recorder, self._uplink, checkpoint_interval, fetch_baseline=False)
         self._metrics = SessionMetrics(self.session_id, self.project_id, cwd, dict(agent or {}))
         self._metrics.note_time(clock())
         self._phrases = Phrases.load(settings.home)
-        self._interval, self._timeout, self._clock = checkpoint_interval, timeout, clock
-        self._patience = max(timeout, _BACKGROUND_SECONDS)
+        self._timeout, self._clock = timeout, clock
         self._listeners = Listeners(on_drift)
-        self._courier = Courier()
         self._lock = threading.RLock()
-        self._warned: set[str] = set()
+        self._left = threading.Event()
 
     def __enter__(self) -> Self:
-        self._courier.send("baseline", self._fetch_baseline)
-        self._courier.wait(self._timeout)
-        self._courier.send("outbox", self._deliver)  # what an earlier process left
+        self._uplink.fetch(self.project_id)
+        self._uplink.send()  # what an earlier process left
+        self._uplink.wait_for_baselines(self._timeout)
+        self._left.clear()
+        threading.Thread(target=self._keep_time, name="nukez-guard", daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._left.set()
         with self._lock:
             self._metrics.note_time(self._clock())
-            self._checkpoint_or_warn(final=True)
-        self._courier.wait(self._timeout)
+            self._show_follower()
+            self._advance(Stage.ENDED)
+        self._uplink.wait(self._timeout)
         if self.session_receipt_id and self._state() == "waiting":
             self._warn(f"{self.session_id} is signed but not delivered yet: `nukez flush` will send it")
 
@@ -131,9 +133,10 @@ class SessionGuard:
             if event.time is None:
                 self._metrics.note_time(self._clock())
             self._metrics.record(event, self._phrases)
-            if isinstance(event, ToolCall) and self._metrics.total_tool_calls % self._interval == 0:
-                self._checkpoint_or_warn(final=False)
-        if self._listeners.wanted and (report := self.current_drift()):
+            self._show_follower()
+            self._advance()
+            report = self._follower.report
+        if report:
             self._listeners.announce(report)
 
     def snapshot(self) -> BehavioralSnapshot:
@@ -142,15 +145,22 @@ class SessionGuard:
 
     def checkpoint(self) -> str:
         """Sign the session as it stands, and return the receipt id. It is sent in the background."""
-        return self._checkpoint(final=False)
+        with self._lock:
+            self._show_follower()
+            return self._follower.sign()
 
     def current_drift(self) -> DriftReport | None:
         """The verdict on the session so far, or None if the baseline can't be read."""
-        try:
-            return self._recorder.assess(self.snapshot())
-        except NukezError as error:
-            self._warn(f"drift can't be judged: {error}")
-            return None
+        with self._lock:
+            self._show_follower()
+            report = self._follower.judge()
+            self._warn(self._follower.trouble)
+        return report
+
+    @property
+    def session_receipt_id(self) -> str | None:
+        """The receipt id of the latest checkpoint. `delivered` says whether the service has it yet."""
+        return self._follower.receipt_id
 
     @property
     def baseline_receipt_id(self) -> str | None:
@@ -167,46 +177,33 @@ class SessionGuard:
         """Have `listener` told the verdict after every event. Returns the function that ends this."""
         return self._listeners.subscribe(listener)
 
-    def _checkpoint(self, *, final: bool) -> str:
-        with self._lock:
-            snapshot = replace(self.snapshot(), final=final)
-            receipt_id = self._recorder.checkpoint(snapshot, self.current_drift()).receipt_id
-            self.session_receipt_id = receipt_id
-        self._courier.send("outbox", self._deliver)
-        return receipt_id
+    def _show_follower(self) -> None:
+        snapshot = self._metrics.snapshot()
+        begun = snapshot.total_tool_calls or snapshot.total_interrupts or self._left.is_set()
+        self._follower.see(snapshot, time.monotonic(), worth_signing=bool(begun))
 
-    def _checkpoint_or_warn(self, *, final: bool) -> None:
+    def _advance(self, stage: Stage = Stage.WORKING) -> None:
         try:
-            self._checkpoint(final=final)
+            self._follower.advance(time.monotonic(), stage)
         except Exception as error:  # the signer is the user's, and may raise anything
             self._warn(f"{self.session_id} could not be signed and saved: {error}")
+        self._warn(self._follower.trouble)
+
+    def _keep_time(self) -> None:
+        """Lets the follower sign a session that has gone quiet, and retry a delivery that failed."""
+        while not self._left.wait(_TICK_SECONDS):
+            with self._lock:
+                self._advance()
 
     def _state(self) -> str | None:
         with suppress(NukezError):
             return self._recorder.outbox.state(self.session_receipt_id or "")
         return None
 
-    def _fetch_baseline(self) -> None:
-        try:
-            outcome = self._recorder.refresh(self.project_id, self._patience)
-        except NukezError as error:
-            self._warn(f"the baseline can't be loaded: {error}")
-            return
-        if outcome.unreachable:
-            self._warn(f"the baseline is what this machine has saved: {outcome.unreachable}")
-        self._warn(*outcome.problems)
-
-    def _deliver(self) -> None:
-        try:
-            self._warn(*troubles(deliver(self._recorder.settings, self._patience)))
-        except NukezError as error:
-            self._warn(f"nothing can be delivered: {error}")
-
-    def _warn(self, *messages: str) -> None:
-        for message in messages:
-            if message not in self._warned:
-                self._warned.add(message)
-                logger.warning("%s", message)
+    def _warn(self, message: str | None) -> None:
+        if message and message not in self._warned:
+            self._warned.add(message)
+            logger.warning("%s", message)
 
 
 def _check_arguments(thresholds: object, interval: int, timeout: float, agent: Mapping[str, str]) -> None:

@@ -25,10 +25,6 @@ class Listeners:
         self._running: list[Future[None]] = []
         self._lock = threading.Lock()
 
-    @property
-    def wanted(self) -> bool:
-        return bool(self._on_drift or self._subscribers)
-
     def subscribe(self, listener: Listener) -> Callable[[], None]:
         def unsubscribe() -> None:
             with self._lock:

@@ -1,8 +1,10 @@
 """From a session's snapshot to a signed checkpoint: its verdict is added, and it goes into the outbox."""
 
+import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from nukez_protocol import Signer
 
@@ -18,51 +20,49 @@ from ..measure.snapshot import BehavioralSnapshot
 from ..signing.handler import SigningHandler
 from ..signing.keys import load_key
 
-CHECKPOINT_INTERVAL = 50
-
 _SESSIONS_PER_TRANSACTION = 200  # a backfill lets running sessions in between
 _OVER_AFTER_SECONDS = 3600
 _DELIVERY_SECONDS = 60.0
 
 
-@dataclass(frozen=True, slots=True)
-class Milestone:
-    """How far a running session has come. It is signed whenever this changes."""
-
-    intervals: int = 0
-    episodes: frozenset[str] = frozenset()  # a new alert is signed at once, so that the fleet hears of it
-
-    def after(self, snapshot: BehavioralSnapshot, report: DriftReport) -> "Milestone":
-        return Milestone(snapshot.total_tool_calls // CHECKPOINT_INTERVAL, self.episodes | report.episodes)
-
-
 class Recorder:
-    """Signs for one key. Only `refresh` uses the network. Threads may share it."""
+    """Judges and signs for one key. Only `refresh` uses the network. Threads may share it.
+
+    Without `signer`, the configured key is loaded, or made, when it is first needed. `local` gives a
+    project's sessions in place of those in this machine's history.
+    """
 
     def __init__(
-        self, settings: Settings, signer: Signer | None = None, thresholds: DriftThresholds | None = None
+        self,
+        settings: Settings,
+        signer: Signer | None = None,
+        thresholds: DriftThresholds | None = None,
+        *,
+        local: Callable[[str], Iterable[LocalSession]] | None = None,
     ) -> None:
         self.settings = settings
-        self.signer = SigningHandler(load_key(settings) if signer is None else signer)
         self.streams = Streams(settings)
         self.outbox = Outbox(settings)
-        self._thresholds = thresholds
+        self._given = None if signer is None else SigningHandler(signer)
+        self._thresholds, self._local = thresholds, local
         self._baselines: dict[str, Baseline] = {}
+        self._loading = threading.Lock()
 
-    def assess(self, snapshot: BehavioralSnapshot) -> DriftReport:
+    @cached_property
+    def signer(self) -> SigningHandler:
+        return self._given or SigningHandler(load_key(self.settings))
+
+    def assess(self, snapshot: BehavioralSnapshot, *, reload: bool = False) -> DriftReport:
+        """With `reload`, the baseline is read from disk again, where other sessions add to it."""
         project = snapshot.project_id
-        # `setdefault`, since a fresher one may arrive while this one loads.
-        baseline = self._baselines.get(project) or self._baselines.setdefault(project, self._load(project))
-        return baseline.assess(snapshot)
-
-    def reload(self, project: str) -> None:
-        """Read the baseline from disk again, where other sessions add to it."""
-        self._baselines[project] = self._load(project)
+        if reload or project not in self._baselines:
+            self._load(project)
+        return self._baselines[project].assess(snapshot)
 
     def refresh(self, project: str, seconds: float) -> Refresh:
         """Fetch and verify the baseline. A service that is down or lies raises nothing."""
         outcome = refresh_baseline(self.settings, self.signer, project, timeout=seconds)
-        self.reload(project)
+        self._load(project)
         return outcome
 
     def checkpoint(self, snapshot: BehavioralSnapshot, report: DriftReport | None) -> Queued:
@@ -90,8 +90,15 @@ class Recorder:
             signed += sum(queued.created for queued in self.streams.queue_many(batch, self.signer))
         return signed
 
-    def _load(self, project: str) -> Baseline:
-        return load_baseline(self.settings, self.signer.identity, project, thresholds=self._thresholds)
+    def _load(self, project: str) -> None:
+        with self._loading:  # or a load that began before a fetch could replace the one after it
+            self._baselines[project] = load_baseline(
+                self.settings,
+                self._given.identity if self._given else None,
+                project,
+                thresholds=self._thresholds,
+                local=self._local(project) if self._local else None,
+            )
 
 
 def _with_verdict(snapshot: BehavioralSnapshot, report: DriftReport | None) -> dict[str, object]:
@@ -117,13 +124,3 @@ def backfill(settings: Settings, sessions: Sequence[LocalSession], past: Sequenc
     )
     signed = Recorder(settings).backfill(sessions, time.time(), past)
     return Backfill(signed, moved, deliver(settings, _DELIVERY_SECONDS))
-
-
-def troubles(delivery: Delivery) -> list[str]:
-    """What went wrong, in words that stay the same from one try to the next."""
-    lines = [
-        f"the service refused a snapshot, which is set aside: {each.reason}" for each in delivery.refused
-    ]
-    if delivery.error:
-        lines.append(f"snapshots wait in the outbox for `nukez flush`: {delivery.error}")
-    return list(dict.fromkeys(lines))

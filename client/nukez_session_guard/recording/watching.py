@@ -1,118 +1,98 @@
-"""Follow running sessions by their transcripts alone, and attest them as the hooks would."""
+"""Following running sessions by their transcripts alone, with no hooks."""
 
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..agents.discovery import changed_since
-from ..baseline.survey import Judged, judge, name_sessions
-from ..errors import NukezError, TranscriptError
+from ..baseline import Refresh
+from ..baseline.survey import Judged, chosen_project, name_sessions
 from ..history import History, LocalSession
 from ..home.settings import Settings
-from ..locker.delivery import deliver
-from .courier import Courier
-from .recorder import Milestone, Recorder, troubles
+from .feed import TranscriptFeed
+from .follower import Follower, Stage
+from .recorder import Recorder
+from .uplink import Outcomes, Uplink
 
-_RUNNING_SECONDS = 30 * 60  # a session is shown for this long after its last line
-_QUIET_SECONDS = 10  # no hook tells us when a turn ends, so a pause stands for that
-_RETRY_SECONDS = 30
-_NETWORK_SECONDS = 5
+TURN_PAUSE_SECONDS = 10.0  # no hook tells us when a turn ends, so a pause stands for that
 
-
-@dataclass(slots=True)
-class _Running:
-    session: LocalSession
-    grew_at: float
-    unsigned: bool = True
-    milestone: Milestone = field(default_factory=Milestone)
+_RUNNING_SECONDS = 30 * 60  # a session that has written nothing for this long has ended
+_CLOSING_SECONDS = 5.0
 
 
 class Watcher:
-    """Call `poll` as often as you like, then `close`. Only `close` waits for the network."""
+    """Call `catch_up`, `poll` as often as you like, and then `close`, which alone waits for the network.
 
-    def __init__(self, settings: Settings, paths: list[Path], project: str | None, attest: bool) -> None:
-        self.sessions: list[Judged] = []
+    With `paths` None, it watches every agent's own places.
+    """
+
+    def __init__(
+        self, settings: Settings, paths: list[Path] | None, project: str | None, attest: bool
+    ) -> None:
         self._settings, self._paths, self._project = settings, paths, project
-        self._history = History(settings.home)
-        self._recorder = Recorder(settings) if attest else None
-        self._courier = Courier()
-        self._sizes: dict[Path, int] = {}
-        self._running: dict[Path, _Running] = {}
-        self._past: list[LocalSession] = []
-        self._warnings: dict[object, list[str]] = {}
-        self._fetched: set[str] = set()
-        self._send_at = 0.0
+        self._renamed: list[LocalSession] = []
+        renames = chosen_project(settings, project) is not None
+        self._recorder = Recorder(settings, local=self._named_sessions if renames else None)
+        outcomes = Outcomes(self._fetched, self._delivered)
+        self._uplink = Uplink(self._recorder, outcomes) if attest else None
+        self._feeds: dict[Path, TranscriptFeed] = {}
+        self._stamps: dict[Path, int] = {}
+        self._troubles: dict[str | None, Sequence[str]] = {}  # by project, and under None the outbox's
+
+    @property
+    def sessions(self) -> list[Judged]:
+        """The running sessions, in order of start."""
+        judged = {
+            feed.session.snapshot.session_id: Judged(feed.session, feed.follower.report)
+            for feed in self._feeds.values()
+            if feed.session and feed.session.active and feed.follower.report
+        }
+        return sorted(judged.values(), key=lambda each: each.session.snapshot.start)
 
     @property
     def warnings(self) -> list[str]:
         """What is wrong at present."""
-        return [line for lines in [*self._warnings.values()] for line in lines]
+        groups = [*(feed.warnings for feed in self._feeds.values()), *self._troubles.values()]
+        return list(dict.fromkeys(line for lines in groups for line in lines))
 
     def catch_up(self) -> None:
-        """Read past sessions, which are the baseline of the running ones."""
-        scan = self._history.update_all(path for path in self._paths if path.exists())
-        self._past = name_sessions(self._settings, scan.sessions, self._project)
+        """Read past sessions, which are the baseline of the running ones, and send what waits."""
+        paths = self._paths and [path for path in self._paths if path.exists()]
+        past = History(self._settings.home).update_all(paths).sessions
+        self._renamed = name_sessions(self._settings, past, self._project)
+        if self._uplink:
+            self._uplink.send()
 
     def poll(self, now: float) -> None:
-        sizes = changed_since(self._paths, now - _RUNNING_SECONDS)
-        for path, size in sizes.items():
-            if size and size != self._sizes.get(path):
-                self._read(path, now)
-        for path in self._sizes.keys() - sizes.keys():
-            if over := self._running.pop(path, None):
-                self._past.append(over.session)
-            self._warnings.pop(path, None)
-        if sizes != self._sizes:
-            latest = {each.session.snapshot.session_id: each.session for each in self._running.values()}
-            running = sorted(latest.values(), key=lambda each: each.snapshot.start)
-            self.sessions = judge(self._settings, running, self._past)
-            self._sizes = sizes
-        self._attest(now)
+        stamps = changed_since(self._paths, now - _RUNNING_SECONDS)
+        for source in self._feeds.keys() - stamps.keys():
+            self._feeds.pop(source).settle(now, ended=True)
+        for source, stamp in stamps.items():
+            if source not in self._feeds:
+                follower = Follower(self._recorder, self._uplink, signs=self._uplink is not None)
+                self._feeds[source] = TranscriptFeed(source, follower, self._project, TURN_PAUSE_SECONDS)
+            feed = self._feeds[source]
+            if stamp != self._stamps.get(source):  # unlike the feed's own stamp, it covers subagents
+                feed.hear(Stage.WORKING, now)
+            feed.advance(now)
+        self._stamps = stamps
+        if self._uplink:
+            self._uplink.retry()
 
-    def close(self, now: float) -> None:
-        """Sign what is left, and give it a few seconds to arrive."""
+    def close(self, now: float, *, ended: bool = True) -> None:
+        """Sign what is left, as final if `ended`, and give it a few seconds to arrive."""
         self.poll(now)
-        self._attest(now + _RETRY_SECONDS)
-        self._courier.wait(_NETWORK_SECONDS)
+        for feed in self._feeds.values():
+            feed.settle(now, ended=ended)
+        if self._uplink:
+            self._uplink.wait(_CLOSING_SECONDS)
 
-    def _read(self, path: Path, now: float) -> None:
-        try:
-            session = name_sessions(self._settings, [self._history.update(path)], self._project)[0]
-        except TranscriptError as error:
-            self._warnings[path] = [str(error)]
-            return
-        self._warnings[path] = list(session.warnings)
-        if session.active:
-            running = self._running.setdefault(path, _Running(session, now))
-            running.session, running.grew_at, running.unsigned = session, now, True
+    def _named_sessions(self, project: str) -> list[LocalSession]:
+        """A name that the user gives covers the past too, though only what is signed keeps it."""
+        known = [*History(self._settings.home).sessions(project), *self._renamed]
+        return [each for each in known if each.snapshot.project_id == project]
 
-    def _attest(self, now: float) -> None:
-        if (recorder := self._recorder) is None:
-            return
-        reports = {each.session.snapshot.session_id: each.report for each in self.sessions}
-        for running in self._running.values():
-            snapshot = running.session.snapshot
-            report = reports[snapshot.session_id]
-            if snapshot.project_id not in self._fetched:
-                self._fetched.add(snapshot.project_id)
-                self._courier.send(snapshot.project_id, partial(self._fetch, recorder, snapshot.project_id))
-            reached = running.milestone.after(snapshot, report)
-            if running.unsigned and (reached != running.milestone or now - running.grew_at >= _QUIET_SECONDS):
-                self._history.keep_names([running.session])
-                recorder.checkpoint(snapshot, report)
-                running.unsigned, running.milestone, self._send_at = False, reached, now
-        if now >= self._send_at:
-            self._send_at = now + _RETRY_SECONDS
-            self._courier.send(Watcher._deliver, self._deliver)
+    def _fetched(self, project: str, outcome: Refresh) -> None:
+        self._troubles[project] = outcome.problems
 
-    def _fetch(self, recorder: Recorder, project: str) -> None:
-        try:
-            self._warnings["baseline", project] = list(recorder.refresh(project, _NETWORK_SECONDS).problems)
-        except NukezError as error:
-            self._warnings["baseline", project] = [str(error)]
-
-    def _deliver(self) -> None:
-        try:
-            self._warnings["outbox"] = troubles(deliver(self._settings, _NETWORK_SECONDS))
-        except NukezError as error:
-            self._warnings["outbox"] = [str(error)]
+    def _delivered(self, troubles: Sequence[str]) -> None:
+        self._troubles[None] = troubles

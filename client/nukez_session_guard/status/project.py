@@ -16,10 +16,10 @@ from ..history.projects import check_name
 from ..home.dates import ago
 from ..home.pause import pause_reason
 from ..home.settings import Settings
-from ..hooks.health import hook_health
 from ..locker.outbox import Outbox
 from ..locker.streams import Streams
 from ..signing.keys import find_key
+from .hooks import hook_health
 
 State = Literal["steady", "learning", "stale", "drifting", "fleet_alert", "paused"]
 

@@ -15,8 +15,7 @@ from solders.signature import Signature
 
 from nukez_session_guard import ClaudeCodeAdapter, SessionGuard
 from nukez_session_guard.home.settings import load_settings
-from nukez_session_guard.hooks.health import worker_pid
-from nukez_session_guard.hooks.launch import hand_over, try_lock
+from nukez_session_guard.hooks.launch import hand_over, try_lock, worker_pid
 from nukez_session_guard.hooks.mailbox import Mailbox
 from nukez_session_guard.locker.outbox import Outbox
 from nukez_session_guard.signing.keys import load_key

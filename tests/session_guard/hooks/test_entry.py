@@ -10,8 +10,8 @@ import platformdirs
 import pytest
 
 from nukez_session_guard.home.folder import home_folder
-from nukez_session_guard.hooks.health import hook_health
 from nukez_session_guard.hooks.mailbox import file_key
+from nukez_session_guard.status.hooks import hook_health
 from support.agent import AgentSession
 from support.programs import nukez, script
 
@@ -127,14 +127,43 @@ def test_pause_halts_hooked_agents_until_resume(hooked, mailbox, session):
     assert hooked.fire(session, "PostToolUse") == {}
 
 
-def test_a_message_waits_for_a_hook_that_can_show_it_and_only_one_does(hooked, mailbox, session):
+@pytest.fixture
+def message(mailbox, session):
     key = file_key(str(session.path))
     mailbox.write("messages", key, "episode", user="for the user", model="for the model")
     Path(mailbox.path("messages", key, "damaged")).write_bytes(os.urandom(40))
-    assert hooked.fire(session, "Stop", "--nudge") == {}
+
+
+def test_the_model_hears_as_it_works_and_the_user_under_the_final_answer_once_each(hooked, session, message):
+    def replies(name):
+        with ThreadPoolExecutor(4) as pool:
+            return list(filter(None, pool.map(lambda _: hooked.fire(session, name, "--nudge"), range(4))))
+
     assert hooked.fire(session, "SessionEnd", "--nudge") == {}
     assert hooked.fire(session, "PostToolUse", "--nudge", agent_id="a1") == {}
-    with ThreadPoolExecutor(8) as pool:
-        replies = pool.map(lambda _: hooked.fire(session, "PostToolUse", "--nudge"), range(8))
+    assert hooked.fire(session, "PostToolUse") == {}  # as the plugin's hook would, beside one that nudges
     nudge = {"hookEventName": "PostToolUse", "additionalContext": "for the model"}
-    assert list(filter(None, replies)) == [{"systemMessage": "for the user", "hookSpecificOutput": nudge}]
+    assert replies("PostToolUse") == [{"hookSpecificOutput": nudge}]
+    assert "systemMessage" not in hooked.fire(
+        session, "Stop", "--stop-guard", last_assistant_message=QUITTING
+    )
+    assert replies("Stop") == [{"systemMessage": "for the user"}]
+
+
+def test_a_headless_session_does_not_use_up_the_users_message(hooked, session, message):
+    headless = {"CLAUDE_CODE_ENTRYPOINT": "sdk-cli"}
+    replies = [hooked.fire(session, "Stop", env=env) for env in (headless, headless, None, None)]
+    assert [bool(reply) for reply in replies] == [True, False, True, False]
+
+
+def test_cursor_running_claude_codes_hooks_is_no_session_and_no_fault(hooked, mailbox, session):
+    nukez("pause")
+    for path in (str(session.work(1).path), None):
+        assert hooked.fire(session, "stop", cursor_version="3.13.25", transcript_path=path) == {}
+    health = hook_health(hooked.home, time.time())
+    assert (mailbox.names("queue"), health.faults, health.last_error, health.last_fired) == (
+        [],
+        (),
+        None,
+        None,
+    )

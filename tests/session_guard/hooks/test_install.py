@@ -8,15 +8,17 @@ from pathlib import Path
 
 import pytest
 
-from nukez_session_guard.errors import InputError
-from nukez_session_guard.hooks.command import HookCommand, parse_command
-from nukez_session_guard.hooks.health import hook_health
-from nukez_session_guard.hooks.install import Scope, install, uninstall
+from nukez_session_guard.agents.claude_code.hooks import HOOKS, ClaudeSettings
+from nukez_session_guard.agents.hooks.command import HookCommand, parse_command
+from nukez_session_guard.agents.hooks.protocol import Scope
+from nukez_session_guard.hooks import install as installer
+from nukez_session_guard.hooks.install import uninstall
 from nukez_session_guard.hooks.mailbox import Mailbox
-from nukez_session_guard.hooks.settings_file import EVENTS
+from nukez_session_guard.status.hooks import hook_health
 from support.agent import AgentSession
 from support.programs import nukez, script
 
+EVENTS = (*ClaudeSettings.needed_events, "PostToolUseFailure")
 THEIRS = {
     "model": "opus",
     "env": {"GREETING": "grüß dich \u2028 \ud83d"},
@@ -33,18 +35,27 @@ def home(scratch):
     return scratch / "nukez"
 
 
+def settings_path(scope):
+    return HOOKS.files(scope)[0]
+
+
+def install(home, scope, **options):
+    [edit] = installer.install(home, scope, ["claude-code"], **options)
+    return edit
+
+
 def save(data, scope=Scope.USER):
-    scope.path.parent.mkdir(exist_ok=True)
-    scope.path.write_bytes(data if isinstance(data, bytes) else json.dumps(data, indent=2).encode())
-    return scope.path
+    settings_path(scope).parent.mkdir(exist_ok=True)
+    settings_path(scope).write_bytes(data if isinstance(data, bytes) else json.dumps(data, indent=2).encode())
+    return settings_path(scope)
 
 
 def our_command(path):
     return json.loads(path.read_text())["hooks"]["SessionEnd"][-1]["hooks"][0]["command"]
 
 
-def faults(home):
-    return "\n".join(hook_health(home, time.time()).faults)
+def faults(home, later=0):
+    return "\n".join(hook_health(home, time.time() + later).faults)
 
 
 def test_install_merges_backs_up_is_idempotent_and_is_undone_exactly():
@@ -80,19 +91,19 @@ def test_install_merges_backs_up_is_idempotent_and_is_undone_exactly():
 )
 def test_settings_as_people_save_them_give_the_same_result(home, respell):
     save(THEIRS)
-    clean = json.loads(install(home, Scope.USER).path.read_text())
+    clean = json.loads(install(home, Scope.USER).place.path.read_text())
     save(respell(json.dumps(THEIRS, indent=2)))
-    assert json.loads(install(home, Scope.USER).path.read_text()) == clean
+    assert json.loads(install(home, Scope.USER).place.path.read_text()) == clean
 
 
 def test_a_link_keeps_its_target_mode_indent_and_line_ends(home, scratch):
     target = scratch / "dotfiles.json"
     target.write_bytes(b'{\r\n\t"model": "opus"\r\n}\r\n')
     target.chmod(0o600)
-    Scope.USER.path.parent.mkdir()
-    Scope.USER.path.symlink_to(target)
+    settings_path(Scope.USER).parent.mkdir()
+    settings_path(Scope.USER).symlink_to(target)
     install(home, Scope.USER)
-    assert Scope.USER.path.is_symlink()
+    assert settings_path(Scope.USER).is_symlink()
     assert target.read_bytes().startswith(b'{\r\n\t"model": "opus",\r\n\t"hooks"')
     assert stat.S_IMODE(target.stat().st_mode) == 0o600
 
@@ -100,7 +111,7 @@ def test_a_link_keeps_its_target_mode_indent_and_line_ends(home, scratch):
 @pytest.mark.parametrize("data", [b"", b"\r\n", b'{"hooks": null}', b'{"hooks": {"Stop": []}}'])
 def test_settings_with_nothing_in_them_are_filled(home, data):
     save(data)
-    assert sorted(json.loads(install(home, Scope.USER).path.read_text())["hooks"]) == sorted(EVENTS)
+    assert sorted(json.loads(install(home, Scope.USER).place.path.read_text())["hooks"]) == sorted(EVENTS)
 
 
 @pytest.mark.parametrize(
@@ -108,16 +119,15 @@ def test_settings_with_nothing_in_them_are_filled(home, data):
 )
 def test_settings_that_cannot_be_merged_are_named_and_left_alone(home, data):
     path = save(data)
-    with pytest.raises(InputError, match=str(path)):
-        install(home, Scope.USER)
+    assert str(path) in install(home, Scope.USER).error
     assert path.read_bytes() == data
 
 
 def test_options_stay_until_they_are_changed(home):
     install(home, Scope.USER, stop_guard=True)
     assert not install(home, Scope.USER).changed
-    assert "--stop-guard --nudge" in our_command(install(home, Scope.USER, nudge=True).path)
-    assert "--stop-guard" not in our_command(install(home, Scope.USER, stop_guard=False).path)
+    assert "--stop-guard --nudge" in our_command(install(home, Scope.USER, nudge=True).place.path)
+    assert "--stop-guard" not in our_command(install(home, Scope.USER, stop_guard=False).place.path)
 
 
 def test_hooks_of_an_installation_that_moved_are_replaced_in_place(home):
@@ -140,18 +150,18 @@ def test_the_command_works_from_awkward_paths_without_the_shells_variables(scrat
     hooked.home = scratch / "my `data`"
     env = {**os.environ, "NUKEZ_HOME": str(hooked.home)}
     subprocess.run([program, "hooks", "install"], env=env, check=True, capture_output=True)
-    assert parse_command(our_command(Scope.USER.path)).program == (str(program),)
+    assert parse_command(our_command(settings_path(Scope.USER))).program == (str(program),)
 
     del env["NUKEZ_HOME"]
     event = AgentSession().event("SessionEnd").encode()
-    subprocess.run(our_command(Scope.USER.path), shell=True, env=env, input=event, check=True)
+    subprocess.run(our_command(settings_path(Scope.USER)), shell=True, env=env, input=event, check=True)
     assert hook_health(hooked.home, time.time()).last_fired
 
 
 def test_shared_settings_get_a_command_that_is_harmless_without_us(home, scratch, hooked):
     save(THEIRS, Scope.PROJECT)
     edit = install(home, Scope.PROJECT, stop_guard=True)
-    command, event = our_command(edit.path), AgentSession().event("SessionEnd").encode()
+    command, event = our_command(edit.place.path), AgentSession().event("SessionEnd").encode()
     assert "/" not in command.replace("/dev/null", "")
     assert os.listdir(".claude") == ["settings.json"]
     assert json.loads(edit.backup.read_text()) == THEIRS
@@ -185,7 +195,7 @@ def test_health_names_hooks_that_were_erased_or_disabled_but_not_ones_uninstalle
     assert not faults(home)
     install(home, Scope.USER)
     save({"disableAllHooks": True}, Scope.LOCAL)
-    assert f"disableAllHooks is set in {Scope.LOCAL.path}" in faults(home)
+    assert f"disableAllHooks is set in {settings_path(Scope.LOCAL)}" in faults(home)
     save(THEIRS)
     assert "the hooks are gone" in faults(home)
     Mailbox(home).report("session.x", "trouble")
@@ -197,9 +207,9 @@ def test_health_names_hooks_that_were_erased_or_disabled_but_not_ones_uninstalle
 def test_health_notices_work_that_no_hook_heard_of(home, scope, noticed):
     install(home, scope)
     elsewhere = AgentSession().work(1).path
-    assert not faults(home)
+    assert not faults(home, later=7200)
     os.utime(elsewhere, (time.time() + 7200,) * 2)
-    assert ("no hook has fired" in faults(home)) == noticed
+    assert ("no hook has fired" in faults(home, later=7200)) == noticed
 
 
 def test_health_shows_why_a_worker_died(home):

@@ -9,11 +9,11 @@ import pytest
 from nukez_session_guard import Keypair
 from nukez_session_guard.history import History
 from nukez_session_guard.home.settings import load_settings, save_settings
-from nukez_session_guard.hooks.follower import IDLE_SECONDS
-from nukez_session_guard.hooks.health import hook_health
 from nukez_session_guard.hooks.worker import Worker
 from nukez_session_guard.locker.outbox import Outbox
+from nukez_session_guard.recording.follower import QUIET_SECONDS
 from nukez_session_guard.signing.keys import load_key
+from nukez_session_guard.status.hooks import hook_health
 from support.agent import AgentSession, ordinary_past
 from support.liar import Liar
 from support.waiting import wait_for
@@ -39,7 +39,7 @@ class Stepped:
         return [each.snapshot for each in Outbox(load_settings(home=self.home)).waiting(100)]
 
     def finish(self):
-        self.after(0, IDLE_SECONDS)
+        self.after(0, QUIET_SECONDS)
         wait_for(lambda: not self.worker.step(), "the worker to be done")
 
     def faults(self):
@@ -49,7 +49,7 @@ class Stepped:
 @pytest.fixture
 def worker(hooked, mailbox):
     yield Stepped(hooked.home)
-    wait_for(lambda: all(each.name != "nukez-courier" for each in threading.enumerate()), "its errands")
+    wait_for(lambda: all(each.name != "nukez-uplink" for each in threading.enumerate()), "its errands")
 
 
 def test_it_signs_at_each_fiftieth_call_each_turn_and_the_end(hooked, worker):
@@ -120,7 +120,7 @@ def test_a_signed_session_keeps_its_project_when_it_resumes_under_another_name(h
 def test_a_bad_transcript_is_named_and_stops_no_other_session(hooked, worker):
     missing, garbled, unused = AgentSession(), AgentSession().work(1), AgentSession()
     garbled.path.write_text("a shopping list\n")
-    for session in (missing, garbled, AgentSession().work(4)):
+    for session in (AgentSession().work(4), garbled, missing):
         hooked.fire(session, "Stop")
     hooked.fire(unused, "SessionEnd")
     worker.finish()
@@ -154,6 +154,7 @@ def test_the_user_hears_of_an_episode_once_and_each_model_once(hooked, worker):
         for _ in range(3):
             replies.append(hooked.fire(session.work(1), "PostToolUse", "--nudge"))
             worker.after(2)
+        replies.append(hooked.fire(session, "Stop", "--nudge"))
     told = "\n".join(reply.get("systemMessage", "") for reply in replies)
     drifting = {each["session_id"]: each["drift"] for each in worker.signed() if each["drift"]["alerts"]}
     episodes = {alert["episode"] for drift in drifting.values() for alert in drift["alerts"]}
@@ -171,7 +172,7 @@ def test_the_user_hears_once_of_a_service_that_alters_the_baseline(hooked, worke
         session = AgentSession().work(1)
         hooked.fire(session, "PostToolUse")
         worker.finish()
-    reply = hooked.fire(session, "UserPromptSubmit", "--nudge")
+    reply = hooked.fire(session, "Stop", "--nudge")
     assert list(reply) == ["systemMessage"]
     assert "does not verify" in reply["systemMessage"]
-    assert hooked.fire(session, "PostToolUse") == {}
+    assert hooked.fire(session, "Stop") == {}

@@ -154,14 +154,14 @@ def test_the_agent_outlives_the_service_and_each_checkpoint_arrives_later_once(
     wire.fault = None
     assert nukez("flush", "--url", wire.url).returncode == 0
     attested = locker_snapshots(service, key, session_id=guard.session_id)
-    assert [each["total_tool_calls"] for each in attested] == [50, 100, 121]
+    assert [each["total_tool_calls"] for each in attested] == [50, 100, 121, 121]  # an alert, then the end
     assert_one_unbroken_stream(attested)
     assert (attested[-1]["receipt_id"], guard.delivered) == (guard.session_receipt_id, True)
 
 
 def test_recording_goes_on_while_a_request_hangs(service, key):
     with Wire(service.url) as wire, SessionGuard(key, wire.url, "orchard", timeout=0) as guard:
-        wait_for(lambda: all(each.name != "nukez-courier" for each in threading.enumerate()))
+        wait_for(lambda: all(each.name != "nukez-uplink" for each in threading.enumerate()))
         wire.fault, before = "hang", len(wire.sent)
         reads(guard, 50)
         wait_for(lambda: len(wire.sent) > before, "a request")

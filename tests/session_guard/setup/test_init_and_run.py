@@ -10,9 +10,8 @@ from pathlib import Path
 import pytest
 
 from nukez_session_guard import Keypair
+from nukez_session_guard.agents.hooks.command import HookCommand
 from nukez_session_guard.home.settings import load_settings
-from nukez_session_guard.hooks.command import HookCommand
-from nukez_session_guard.hooks.health import transcripts_here
 from nukez_session_guard.hooks.selftest import try_hook
 from nukez_session_guard.locker.outbox import Outbox
 from nukez_session_guard.signing.keys import find_key
@@ -127,7 +126,7 @@ def test_run_in_ci_fetches_the_baseline_attests_the_session_and_keeps_the_key_fr
 
 
 def test_run_counts_a_session_of_this_folder_that_resumes_but_not_one_that_runs_elsewhere(service):
-    here, elsewhere = AgentSession(folder=transcripts_here().name).work(2), AgentSession().work(5)
+    here, elsewhere = AgentSession(os.getcwd()).work(2), AgentSession().work(5)
     work = agent(*(f"open({str(each.path)!r}, 'a').write('\\n')" for each in (here, elsewhere)))
     result = nukez("run", "--url", service.url, "--json", "--strict", "--deadline", 60, *work)
     assert result.returncode == 0

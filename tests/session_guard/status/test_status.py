@@ -99,7 +99,7 @@ def test_the_verdict_is_the_same_everywhere(machine, folder, hooked, scratch, mo
     assert {name: words(drift) for name, drift in verdicts.items()} == dict.fromkeys(verdicts, scanned)
 
     session = AgentSession("/work/shop", folder=folder.name).work(3)
-    told = wait_for(lambda: hooked.fire(session, "PostToolUse", env=machine.env), "the hook's word", every=1)
+    told = wait_for(lambda: hooked.fire(session, "Stop", env=machine.env), "the hook's word", every=1)
     assert scanned[1][0][0] in told["systemMessage"]
 
 

@@ -4,23 +4,21 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
 
-from ..agents.claude_code.discovery import projects_folder
-from ..errors import NukezError
+from ..agents.discovery import changed_since
+from ..errors import NukezError, TranscriptError
+from ..history import History
 from ..locker.delivery import Delivery, deliver
-from ..recording.courier import Courier
-from ..recording.recorder import Recorder
-from .entry import UNDER_RUN
-from .follower import Follower, file_stamp
-from .health import transcripts_here
-from .mailbox import Mailbox
+from .feed import TranscriptFeed
+from .follower import Follower
+from .recorder import Recorder
+from .uplink import NETWORK_SECONDS, Uplink, warning_of
+from .watching import TURN_PAUSE_SECONDS
 
 _POLL_SECONDS = 2.0
-_NETWORK_SECONDS = 10.0
 
 
 class Run:
@@ -28,65 +26,68 @@ class Run:
 
     def __init__(self, recorder: Recorder, warn: Callable[[str], None]) -> None:
         self._recorder = recorder
-        self._warn = warn
+        self._tell = warn
         self._warned: set[str] = set()
-        self._before = {path: file_stamp(path) for path in _transcripts()}
-        self._followers: dict[Path, Follower] = {}
-        self._fetched: set[str] = set()
-        self._courier = Courier()
+        self._uplink = Uplink(recorder, warning_of(self._warn))
+        self._began = time.time() - _POLL_SECONDS  # files' times are coarser than the clock's
+        self._before = changed_since(None, 0)
+        self._feeds: dict[Path, TranscriptFeed] = {}
+        self._elsewhere: set[Path] = set()
 
     def fetch_baseline(self, project: str) -> None:
-        if project not in self._fetched:
-            self._fetched.add(project)
-            outcome = self._recorder.refresh(project, _NETWORK_SECONDS)
-            if outcome.unreachable:
-                self._warn(f"the baseline of {project} was not fetched: {outcome.unreachable}")
-            for problem in outcome.problems:
-                self._warn(problem)
+        self._uplink.fetch(project)
+        self._uplink.wait_for_baselines(NETWORK_SECONDS)
 
-    def execute(self, command: Sequence[str]) -> int:
+    def execute(self, command: Sequence[str], variables: Mapping[str, str]) -> int:
         """Run the command to its end, signing as it goes. Returns its exit status as a shell would."""
         # An agent that held the key could sign its own record.
-        env = {name: value for name, value in os.environ.items() if name != "NUKEZ_KEY"} | {UNDER_RUN: "1"}
-        with subprocess.Popen(command, env=env) as agent, _signals_passed_to(agent):
+        env = {name: value for name, value in os.environ.items() if name != "NUKEZ_KEY"}
+        with subprocess.Popen(command, env=env | dict(variables)) as agent, _signals_passed_to(agent):
             while agent.returncode is None:
+                self.poll(time.monotonic())
                 with suppress(subprocess.TimeoutExpired):
                     agent.wait(_POLL_SECONDS)
-                self._follow(time.monotonic())
         return agent.returncode if agent.returncode >= 0 else 128 - agent.returncode
+
+    def poll(self, now: float) -> None:
+        with self._warning():
+            self._discover()
+        for feed in self._feeds.values():
+            with self._warning():
+                feed.advance(now)
 
     def finish(self, seconds: float) -> tuple[list[Follower], Delivery]:
         """Sign each session for the last time, and deliver, all within about `seconds`."""
         deadline = time.monotonic() + seconds
-        self._courier.wait(seconds / 2)  # a baseline may still be on its way
-        for follower in self._followers.values():
-            follower.hear("SessionEnd", time.monotonic())
+        with self._warning():
+            self._discover()
+        self._uplink.wait_for_baselines(seconds / 2)
+        for feed in self._feeds.values():
             with self._warning():
-                follower.settle(self._recorder)
-            for warning in follower.warnings:
+                feed.settle(time.monotonic(), ended=True)
+            for warning in feed.warnings:
                 self._warn(warning)
-        signed = [follower for follower in self._followers.values() if follower.receipt_id]
+        signed = [feed.follower for feed in self._feeds.values() if feed.follower.receipt_id]
         return signed, self._deliver_by(deadline)
 
     def delivered(self, follower: Follower) -> bool:
         return self._recorder.outbox.state(follower.receipt_id or "") == "delivered"
 
-    def _follow(self, now: float) -> None:
-        with self._warning():
-            self._discover(now)
-        for follower in self._followers.values():
-            with self._warning():
-                if follower.advance(self._recorder, now):
-                    self._courier.send("outbox", partial(deliver, self._recorder.settings, _NETWORK_SECONDS))
-            if follower.session and (project := follower.session.snapshot.project_id) not in self._fetched:
-                self._courier.send(("baseline", project), partial(self.fetch_baseline, project))
+    def _discover(self) -> None:
+        for source, stamp in changed_since(None, self._began).items():
+            if source in self._feeds or source in self._elsewhere or stamp == self._before.get(source):
+                continue
+            if source in self._before and not self._began_here(source):
+                self._elsewhere.add(source)
+            else:
+                follower = Follower(self._recorder, self._uplink)
+                self._feeds[source] = TranscriptFeed(source, follower, turn_pause=TURN_PAUSE_SECONDS)
 
-    def _discover(self, now: float) -> None:
-        here = transcripts_here()
-        for path in _transcripts() - self._followers.keys():
-            if path not in self._before or (path.parent == here and file_stamp(path) != self._before[path]):
-                self._followers[path] = Follower(path, Mailbox(self._recorder.settings.home))
-                self._followers[path].hear("SessionStart", now)
+    def _began_here(self, source: Path) -> bool:
+        try:
+            return Path(History(self._recorder.settings.home).update(source).cwd) == Path.cwd()
+        except TranscriptError:
+            return False
 
     def _deliver_by(self, deadline: float) -> Delivery:
         """Unlike a laptop, a CI machine gets no later chance, so this tries until the deadline."""
@@ -102,15 +103,12 @@ class Run:
         try:
             yield
         except Exception as error:
-            message = str(error) if isinstance(error, NukezError | OSError) else repr(error)
-            if message not in self._warned:
-                self._warned.add(message)
-                self._warn(message)
+            self._warn(str(error) if isinstance(error, NukezError | OSError) else repr(error))
 
-
-def _transcripts() -> set[Path]:
-    found = projects_folder().absolute().glob("*/*.jsonl")
-    return {path for path in found if not path.name.startswith("agent-")}
+    def _warn(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            self._tell(message)
 
 
 @contextmanager

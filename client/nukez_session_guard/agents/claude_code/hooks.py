@@ -1,0 +1,117 @@
+"""Our hooks and status line in Claude Code's settings."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from ...errors import InputError
+from ..hooks.command import HookCommand, parse_command
+from ..hooks.protocol import Hooks, Scope
+from ..hooks.settings_file import Json, SettingsFile, handler
+from .discovery import config_folders
+
+
+class ClaudeSettings(SettingsFile):
+    needed_events = ("SessionStart", "UserPromptSubmit", "PostToolUse", "Stop", "SessionEnd")
+    tool_events = ("PostToolUse", "PostToolUseFailure")
+
+    def handlers(self, command: HookCommand) -> dict[str, list[Json]]:
+        def after_call() -> list[Json]:
+            if command.nudge:  # the model hears only a hook that was waited for
+                return [handler(command)]
+            # The agent doesn't wait for the note, only for the shell's test of the pause.
+            return [handler(command) | {"async": True}, handler(command.if_paused())]
+
+        return {
+            event: after_call() if event in self.tool_events else [handler(command)]
+            for event in (*self.needed_events, *self.tool_events)
+        }
+
+    def command(self) -> HookCommand | None:
+        command = super().command()
+        return command and replace(command, status_line=self._has_our_status_line())
+
+    def add(self, command: HookCommand) -> None:
+        super().add(command)
+        if not command.status_line:
+            self._remove_status_line()
+        elif self._has_our_status_line():
+            self.settings["statusLine"]["command"] = command.for_status_line()
+        elif not any(file.has_other_status_line() for file in (self, *self._files_beneath())):
+            self.settings["statusLine"] = {"type": "command", "command": command.for_status_line()}
+
+    def remove(self) -> None:
+        super().remove()
+        self._remove_status_line()
+
+    def has_other_status_line(self) -> bool:
+        return bool(self.settings.get("statusLine")) and not self._has_our_status_line()
+
+    def _has_our_status_line(self) -> bool:
+        line = self.settings.get("statusLine")
+        return isinstance(line, dict) and parse_command(line.get("command"), "statusline") is not None
+
+    def _remove_status_line(self) -> None:
+        if self._has_our_status_line():
+            del self.settings["statusLine"]
+
+    def _files_beneath(self) -> Iterator["ClaudeSettings"]:
+        """The wider scopes' settings, whose status line one in this file would hide."""
+        for scope in Scope:
+            if self.path in HOOKS.files(scope):
+                return
+            yield from _readable(scope)
+
+
+class ClaudeCodeHooks(Hooks):
+    agent = "claude-code"
+    has_status_line = True
+
+    def is_installed(self) -> bool:
+        return bool(
+            os.environ.get("CLAUDE_CONFIG_DIR") or config_folders()[0].is_dir() or shutil.which("claude")
+        )
+
+    def files(self, scope: Scope) -> list[Path]:
+        if scope is Scope.USER:
+            return [folder.absolute() / "settings.json" for folder in config_folders()]
+        return [
+            Path.cwd() / ".claude" / ("settings.json" if scope is Scope.PROJECT else "settings.local.json")
+        ]
+
+    def open(self, path: Path) -> ClaudeSettings:
+        return ClaudeSettings(path)
+
+    def switched_off(self) -> Iterator[str]:
+        for scope in reversed(Scope):  # the narrowest scope that speaks of it decides
+            said = {file.path: file.settings.get("disableAllHooks") for file in _readable(scope)}
+            yield from (f"disableAllHooks is set in {path}: remove it" for path in said if said[path] is True)
+            if any(isinstance(value, bool) for value in said.values()):
+                return
+
+    def transcripts_covered(self, scope: Scope, path: Path) -> list[Path]:
+        if scope is Scope.USER:
+            return [path.with_name("projects")]
+        here = re.sub(r"[^A-Za-z0-9]", "-", str(Path.cwd()))
+        return [folder / "projects" / here for folder in config_folders()]
+
+    def find_moved(self, transcript: Path) -> Path | None:
+        """Claude Code moves a transcript to another project's folder when the session enters a worktree."""
+        with suppress(OSError, ValueError):
+            for folder in transcript.parent.parent.iterdir():
+                if os.path.isfile(folder / transcript.name):
+                    return folder / transcript.name
+        return None
+
+
+def _readable(scope: Scope) -> Iterator[ClaudeSettings]:
+    for path in HOOKS.files(scope):
+        with suppress(InputError):
+            yield ClaudeSettings(path)
+
+
+HOOKS = ClaudeCodeHooks()

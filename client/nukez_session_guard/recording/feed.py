@@ -1,0 +1,92 @@
+"""Feeding a follower from a transcript that its agent is still writing."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+
+from ..agents.discovery import stamp
+from ..errors import TranscriptError
+from ..history import History, LocalSession
+from .follower import Follower, Stage
+
+_READ_EVERY_SECONDS = 1.0  # a burst of tool calls costs one reading
+_LAG_SECONDS = 0.5  # an agent announces the end of a turn before it has written all of it
+
+
+class TranscriptFeed:
+    """Times come from one steady clock, the caller's.
+
+    `project` renames the session even if it has been signed. Where nobody announces the end of a turn, a
+    pause of `turn_pause` seconds stands for it.
+    """
+
+    def __init__(
+        self, source: Path, follower: Follower, project: str | None = None, turn_pause: float = math.inf
+    ) -> None:
+        self.source, self.follower = source, follower
+        self.stage = Stage.WORKING
+        self.active_at = -math.inf
+        self.session: LocalSession | None = None
+        self.error: str | None = None  # why the transcript can't be read
+        self._project, self._turn_pause = project, turn_pause
+        self._stamp: int | None = None
+        self._unread = True
+        self._read_at = self._heard_at = -math.inf
+
+    @property
+    def warnings(self) -> list[str]:
+        unread = self.session.warnings if self.session else ()
+        return [line for line in (self.error, *unread, self.follower.trouble) if line]
+
+    def hear(self, stage: Stage, now: float) -> None:
+        """Note that the session has done something, and where it stands now."""
+        self.stage, self._unread = stage, True
+        self.active_at = self._heard_at = now
+
+    def advance(self, now: float) -> None:
+        """Read what is new, and let the follower act on it. Call it every second or so."""
+        self._check_for_growth(now)
+        if self.stage is not Stage.WORKING and now - self._heard_at < _LAG_SECONDS:
+            return
+        pause, stage = now - self.active_at, Stage.WORKING
+        if self.stage is not Stage.WORKING and pause >= _LAG_SECONDS:
+            stage = self.stage
+        elif pause >= self._turn_pause:
+            stage = Stage.TURN_OVER
+        if self._unread and (stage is not Stage.WORKING or now - self._read_at >= _READ_EVERY_SECONDS):
+            self._read(now)
+        self.follower.advance(now, stage)
+
+    def settle(self, now: float, *, ended: bool = False) -> None:
+        """Read and sign all that there is, without waiting for a pause."""
+        self._check_for_growth(now)
+        if self._unread or ended:  # a subagent may have gone on, which the stamp doesn't show
+            self._read(now)
+        self.follower.advance(now, Stage.ENDED if ended or self.stage is Stage.ENDED else Stage.TURN_OVER)
+
+    def _check_for_growth(self, now: float) -> None:
+        if (current := stamp(self.source)) != self._stamp:
+            self._stamp, self._unread, self.active_at = current, True, now
+
+    def _read(self, now: float) -> None:
+        self._read_at = now
+        if self._stamp:  # else it is missing or empty, as it is until the first prompt
+            try:
+                self.session, self.error = self._named_session(), None
+                self.follower.see(self.session.snapshot, now, worth_signing=self.session.active)
+            except TranscriptError as error:
+                self.error = str(error)
+        self._unread = False
+
+    def _named_session(self) -> LocalSession:
+        recorder = self.follower.recorder
+        history, project = History(recorder.settings.home), self._project or recorder.settings.project
+        session = history.update(self.source)
+        if project is None or project == session.snapshot.project_id:
+            return session
+        # NUKEZ_PROJECT leaves a signed session where it is, or the locker would hold it twice.
+        if not self._project and recorder.has_signed(session.snapshot):
+            return session
+        if self.follower.signs:
+            return history.update(self.source, project)
+        return replace(session, snapshot=replace(session.snapshot, project_id=project))
