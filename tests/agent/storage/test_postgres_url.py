@@ -2,8 +2,12 @@
 
 import asyncio
 import os
+import re
 import shutil
 import socket
+import subprocess
+import sys
+from pathlib import Path
 from urllib.parse import quote
 
 import pytest
@@ -12,7 +16,9 @@ import trustme
 from nukez_agent.errors import SetupError, StorageError
 from nukez_agent.settings import Settings
 from nukez_agent.storage.database import Database, describe_database, driver_of
-from support.postgres import Postgres
+from support.crowds import tls_arguments
+from support.postgres import Postgres, free_port
+from support.programs import ROOT, need
 from support.waiting import wait_for
 
 PASSWORD = "secret/?#:+"
@@ -185,9 +191,44 @@ def test_an_option_that_cant_be_met_is_named(hosted, options, named):
     assert "secret" not in str(caught.value)
 
 
-def test_the_service_runs_on_such_a_url(hosted, start_service):
-    options = "sslrootcert=system&channel_binding=prefer&connect_timeout=10&keepalives_idle=30"
-    url = url_of(hosted, options, "127.0.0.1:1,127.0.0.1:{port}")
-    service = start_service(NUKEZ_DATABASE_URL=url, SSL_CERT_FILE=hosted.ca)
-    assert service.anchored(service.attest()["receipt_id"])
-    assert "secret" not in service.banner + service.log
+def test_the_guide_to_running_the_service_works_as_written(hosted, tmp_path):
+    """Only its hosts, ports and folders are changed, and the chain's port is a free one."""
+    port = free_port()
+    tls_arguments(tmp_path)
+    (tmp_path / "authorities.pem").write_bytes((tmp_path / "ca.pem").read_bytes() + hosted.ca.read_bytes())
+    env = {
+        **os.environ,
+        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+        "NO_PROXY": "127.0.0.1",
+    }
+    env |= dict.fromkeys(("SSL_CERT_FILE", "CURL_CA_BUNDLE"), str(tmp_path / "authorities.pem"))
+    text = (ROOT / "docs/guides/run-the-service.md").read_text("utf-8")
+    for written, ours in {
+        "/var/lib/nukez": str(tmp_path / "data"),
+        "nukez:password@db.example/nukez": f"tenant:{PASSWORD}@127.0.0.1:1,127.0.0.1:{hosted.port}/shop",
+        "nukez.example": "127.0.0.1",
+        "--host 0.0.0.0": "--host 127.0.0.1 --chain-port 0",
+        "8443": str(port),
+    }.items():
+        assert written in text
+        text = text.replace(written, ours)
+    settings, start, check = re.findall(r"```sh\n(.*?)```", text, re.DOTALL)
+    exports = "".join(re.findall(r"export .*\n", settings))
+    options = {
+        "cwd": tmp_path,
+        "env": env,
+        "stdout": subprocess.PIPE,
+        "stderr": subprocess.STDOUT,
+        "text": True,
+    }
+
+    need("curl")
+    with subprocess.Popen(["sh", "-ec", f"{settings}exec {start}"], **options) as service:
+        try:
+            assert any("is serving at" in line for line in service.stdout)
+            checked = subprocess.run(["sh", "-ec", exports + check], **options, timeout=200)
+        finally:
+            service.terminate()
+        assert "secret" not in service.stdout.read()
+    assert (checked.returncode, service.returncode) == (0, 0), checked.stdout
+    assert "rcpt_" in checked.stdout
