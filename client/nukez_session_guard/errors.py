@@ -4,6 +4,7 @@ NukezError
 ├── AlarmError
 ├── InputError
 │   └── TranscriptError
+├── NotInstalledError
 ├── ServiceError
 ├── VerificationError
 │   └── UntrustedKeyError
@@ -22,6 +23,10 @@ class InputError(NukezError, ValueError):
 
 class TranscriptError(InputError):
     """A file is missing, unreadable, or no transcript."""
+
+
+class NotInstalledError(NukezError):
+    """The light client lacks a part that this needs. The message gives the command that adds it."""
 
 
 class StateError(NukezError):

@@ -69,6 +69,12 @@ def run_app(app: typer.Typer, program: str, arguments: list[str] | None = None) 
         _fail(program, "cancelled")
     except (NukezError, ProtocolError) as error:
         _fail(program, str(error))
+    except ModuleNotFoundError as error:  # as when a token or a record is signed with such a key
+        if not (error.name or "").startswith("eth_keys"):
+            raise
+        from ..home.installation import without_secp256k1
+
+        _fail(program, str(without_secp256k1()))
     except OSError as error:
         _fail(program, f"{error.filename}: {error.strerror}" if error.filename else str(error))
 
@@ -80,9 +86,9 @@ def _fail(program: str, message: str) -> NoReturn:
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
+        from ..home.installation import version
 
-        print(f"nukez {version('nukez-agent')}")
+        print(f"nukez {version()}")
         raise typer.Exit
 
 

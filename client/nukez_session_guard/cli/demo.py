@@ -20,8 +20,10 @@ def command(
     """Watch a simulated fleet degrade and be caught, against a real service in a scratch folder."""
     from ..demo.simulation import Simulation
     from ..demo.stage import stage
+    from ..home.installation import require_service
     from .reports.demo import Story, links
 
+    require_service("the demo")
     for name in ("SIGTERM", "SIGHUP"):  # or the service would outlive us
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))

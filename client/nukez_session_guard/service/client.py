@@ -164,7 +164,7 @@ class ServiceClient:
 
     def _readable(self, receipt: Receipt) -> Receipt:
         if receipt.version != RECEIPT_VERSION:
-            raise ServiceError(f"{self.url} gives receipts of another version: upgrade nukez-agent")
+            raise ServiceError(f"{self.url} gives receipts of another version: upgrade the client")
         return receipt
 
     def _error(self, answer: Answer) -> ServiceError:

@@ -71,7 +71,12 @@ class _Secp256k1Key:
     """An Ethereum-style key, which signs as EIP-191 `personal_sign` does."""
 
     def __init__(self, secret: str, name: object) -> None:
-        from eth_keys.datatypes import PrivateKey
+        try:
+            from eth_keys.datatypes import PrivateKey
+        except ImportError:
+            from ..home.installation import without_secp256k1
+
+            raise without_secp256k1() from None
 
         match = _HEX_SECRET.fullmatch("0x" + secret.removeprefix("0x"))
         try:

@@ -60,14 +60,18 @@ def check_content(receipt: Receipt) -> dict[str, Any]:
 def check_signer(receipt: Receipt, expected: Sequence[str] = ()) -> None:
     """2. The signer signed that text, and is one of those expected, if any are."""
     identity, signature = receipt.oev.signer_identity, receipt.oev.signature
+    if expected and identity not in expected:
+        raise VerificationError("signature", f"the signer is {identity[:64]}, not {' or '.join(expected)}")
     try:
         normal = check_signature(identity, receipt.signed_snapshot.encode(), signature)
     except ProtocolError:
         raise VerificationError("signature", f"{identity[:64]} did not sign this text") from None
+    except ImportError:
+        from ..home.installation import without_secp256k1
+
+        raise without_secp256k1() from None
     if normal != (identity, signature):  # another spelling would give one statement two ids
         raise VerificationError("signature", "the signer or the signature is not in normal form")
-    if expected and identity not in expected:
-        raise VerificationError("signature", f"the signer is {identity}, not {' or '.join(expected)}")
 
 
 def check_ids(receipt: Receipt, asked_for: str | None) -> None:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from nukez_chain.networks import NETWORKS
 
-from ..errors import ServiceError, VerificationError
+from ..errors import NotInstalledError, ServiceError, VerificationError
 from .anchors import ConfirmedAnchor, chain_name
 
 Status = Literal["passed", "failed", "not_checked"]
@@ -36,7 +36,7 @@ class Checklist(list[Check]):
             yield lambda detail: self.append(Check(name, "passed", detail))
         except VerificationError as error:
             self.append(Check(name, "failed", error.detail))
-        except (NotChecked, ServiceError) as error:
+        except (NotChecked, NotInstalledError, ServiceError) as error:
             if not only_failure:
                 self.append(Check(name, "not_checked", str(error)))
 
@@ -49,7 +49,7 @@ class Verification:
     notes: tuple[str, ...] = ()
     signer: str | None = None
     snapshot: dict[str, Any] | None = None
-    """With `signer`, None if a check failed."""
+    """With `signer`, None if a check failed, or if the signature could not be checked."""
     anchored_at: int | None = None
     """The earliest time that a chain gave, in Unix seconds."""
 

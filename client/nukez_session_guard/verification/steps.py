@@ -59,7 +59,7 @@ def run_checks(
             raise NotChecked("; ".join(doubts))
         passed(f"finalized in block {confirmed[0].anchor.block} of {chain_name(confirmed[0].anchor.chain)}")
 
-    if overall(checks) == "failed":
+    if overall(checks) == "failed" or checks[1].status != "passed":  # then nobody is known to have signed
         return Verification(tuple(checks))
     notes = list(describe(signer, bool(trusted.signers), snapshot, confirmed))
     notes += [f"Another anchor was not checked. {doubt}." for doubt in doubts if confirmed]
