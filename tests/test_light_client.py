@@ -42,7 +42,7 @@ def test_both_distributions_agree_on_versions():
 @downloads
 def test_it_is_small_and_holds_no_web_framework_database_layer_or_gpl_code(light):
     installed = [each.metadata for each in distributions(path=[str(light.packages)])]
-    size = sum(path.stat().st_blocks * 512 for path in light.packages.rglob("*"))
+    size = sum(path.stat().st_size for path in light.packages.rglob("*") if path.is_file())
     print(f"{len(installed)} packages, {size / 1e6:.0f} MB")
     assert 10 < len(installed) <= 30
     assert size <= 75e6
@@ -98,10 +98,11 @@ def test_from_a_path(light, service, hooked, monkeypatch):
 @downloads
 def test_from_a_git_url_and_then_the_secp256k1_extra(light, service, hooked, monkeypatch):
     monkeypatch.setenv("NUKEZ_URL", service.url)
-    light.install("--no-deps", "--force-reinstall", f"git+{ROOT.as_uri()}#subdirectory=client")
+    url = f"git+file://localhost{ROOT}"  # with a host, as a real one has
+    light.install("--no-deps", "--force-reinstall", f"{url}#subdirectory=client")
     use(light, service, hooked)
     [full] = suggestion(light.run("nukez", "demo", status=2).stderr)
-    assert re.fullmatch(re.escape(f"git+{ROOT.as_uri()}@") + "[0-9a-f]{40}", full)
+    assert re.fullmatch(re.escape(f"{url}@") + "[0-9a-f]{40}", full)
 
     key = EvmKey(bytes(range(32)))
     receipt_id = service.anchored(service.attest(key)["receipt_id"])["receipt_id"]

@@ -155,9 +155,9 @@ class Database:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        from filelock import FileLock  # slow to load, and seldom needed
-
-        with FileLock(self.path.with_name(".databases.lock"), _BUSY_SECONDS):
+        """Keep others from creating or moving a database in this folder. An empty database is the lock."""
+        with closing(sqlite3.connect(self.path.with_name(".databases.lock"), _BUSY_SECONDS)) as lock:
+            lock.execute("BEGIN EXCLUSIVE")
             yield
 
 
