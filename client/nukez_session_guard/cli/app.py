@@ -19,6 +19,7 @@ _PANELS = {
     "Coding agents": ("init", "scan", "watch", "run", "hooks", "statusline", "flush"),
     "Drift and reports": (
         "status",
+        "compare",
         "explain",
         "baseline",
         "fleet",

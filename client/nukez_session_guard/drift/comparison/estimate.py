@@ -1,0 +1,132 @@
+"""How one rate differs between two sides: a Mantel-Haenszel ratio, with a jackknife's standard error."""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from ...measure.rates import RESEARCH_PER_CHANGE, Rate
+
+FEWEST_SESSIONS = 20
+
+# A session's calls are not independent, so a long one counts for no more than this many trials.
+_MOST_TRIALS, _MOST_RESEARCH_TRIALS = 50, 10
+_HALF_AN_EVENT = 0.5  # stands in for none at all, whose logarithm is infinite
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """One session's share of a rate."""
+
+    side: int  # 0 or 1
+    stratum: Hashable  # only sessions of one stratum are compared with each other
+    day: str
+    numerator: float
+    denominator: float
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    a: float | None
+    b: float | None
+    log_ratio: float
+    error: float  # the standard error of `log_ratio`
+    degrees: int  # of freedom
+    by_day: bool  # False if a side has a single day, so that the error comes from its sessions
+
+
+def estimate(rate: Rate, samples: Sequence[Sample]) -> Estimate | None:
+    """None if a side has too few sessions in the strata that both have."""
+    shared = set.intersection(*({each.stratum for each in samples if each.side == side} for side in (0, 1)))
+    samples = [each for each in samples if each.stratum in shared]
+    sides = [[each for each in samples if each.side == side] for side in (0, 1)]
+    if min(map(len, sides)) < FEWEST_SESSIONS:
+        return None
+    table = _Table(rate, samples)
+    by_day = all(len({each.day for each in side}) > 1 for side in sides)
+    units: dict[Hashable, list[Sample]] = defaultdict(list)
+    for position, sample in enumerate(samples):
+        units[sample.day if by_day else position].append(sample)
+    log_ratio = table.log_ratio(without=())
+    without_each = [table.log_ratio(without=unit) for unit in units.values()]
+    mean = fmean(without_each)
+    variance = (len(units) - 1) * fmean((each - mean) ** 2 for each in without_each)
+    if not rate.geometric:  # a handful of events can't give a narrow interval, however evenly they fall
+        counting = sum(1 / (sum(each.numerator for each in side) + _HALF_AN_EVENT) for side in sides)
+        variance = max(variance, counting)
+    a, b, weight = table.sums(without=())
+    return Estimate(
+        rate.value(a, weight), rate.value(b, weight), log_ratio, math.sqrt(variance), len(units) - 1, by_day
+    )
+
+
+class _Table:
+    """Weighted counts for each stratum: a's numerator and denominator, then b's."""
+
+    def __init__(self, rate: Rate, samples: Sequence[Sample]) -> None:
+        self._rate = rate
+        self._cells = self._tally(samples)
+        self._terms = {stratum: self._term(*cell) for stratum, cell in self._cells.items()}
+        self._totals = [math.fsum(column) for column in zip(*self._terms.values(), strict=True)]
+        self._trials = [sum(each.denominator for each in samples if each.side == side) for side in (0, 1)]
+
+    def sums(self, without: Iterable[Sample]) -> list[float]:
+        """Each side's rate summed over the strata with the same weights, and the sum of those weights."""
+        totals = self._totals
+        for stratum, removed in self._tally(without).items():
+            left = self._term(*map(_less, self._cells[stratum], removed))
+            totals = [
+                _less(*each[:2]) + each[2] for each in zip(totals, self._terms[stratum], left, strict=True)
+            ]
+        return totals
+
+    def log_ratio(self, without: Iterable[Sample]) -> float:
+        a, b, weight = self.sums(without)
+        if not weight or not (a or b):
+            return 0.0
+        if self._rate.geometric:
+            return (b - a) / weight
+        least_a, least_b = (weight * _HALF_AN_EVENT / (trials or 1) for trials in self._trials)
+        return math.log((b or min(least_b, a)) / (a or min(least_a, b)))
+
+    def _tally(self, samples: Iterable[Sample]) -> dict[Hashable, list[float]]:
+        most = _MOST_RESEARCH_TRIALS if self._rate is RESEARCH_PER_CHANGE else _MOST_TRIALS
+        cells: dict[Hashable, list[float]] = defaultdict(lambda: [0.0] * 4)
+        for each in samples:
+            weight = 1 / (1 + self._count_trials(each.numerator, each.denominator) / most)
+            cells[each.stratum][2 * each.side] += weight * each.numerator
+            cells[each.stratum][2 * each.side + 1] += weight * each.denominator
+        return cells
+
+    def _term(self, a_above: float, a_below: float, b_above: float, b_below: float) -> tuple[float, ...]:
+        total = self._count_trials(a_above + b_above, a_below + b_below) or 1.0
+        return a_above * b_below / total, b_above * a_below / total, a_below * b_below / total
+
+    def _count_trials(self, numerator: float, denominator: float) -> float:
+        # Research and changes are two kinds of call. Every other numerator is a part of its denominator.
+        return numerator + denominator if self._rate is RESEARCH_PER_CHANGE else denominator
+
+
+def _less(whole: float, part: float) -> float:
+    """The difference, which is exactly 0 where only rounding is left."""
+    return 0.0 if math.isclose(whole, part) else whole - part
+
+
+def critical_t(tails: float, degrees: int) -> float:
+    """The value beyond which Student's t has this much probability, on both sides together."""
+    low, high = 0.0, math.pi / 2
+    for _ in range(50):
+        angle = (low + high) / 2
+        low, high = (angle, high) if _t_within(angle, degrees) < 1 - tails else (low, angle)
+    return math.sqrt(degrees) * math.tan(high)
+
+
+def _t_within(angle: float, degrees: int) -> float:
+    """P(|t| < sqrt(degrees) * tan(angle)), which is a finite series for whole degrees of freedom."""
+    odd, cosine = degrees % 2, math.cos(angle)
+    term, series = cosine if odd else 1.0, 0.0
+    for power in range(odd, degrees - 1, 2):
+        series += term
+        term *= cosine**2 * (power + 1) / (power + 2)
+    return (angle + math.sin(angle) * series) * 2 / math.pi if odd else math.sin(angle) * series

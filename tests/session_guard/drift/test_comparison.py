@@ -1,0 +1,177 @@
+import json
+import subprocess
+import sys
+from random import Random
+
+import pytest
+
+from nukez_session_guard import BehavioralSnapshot, NukezError
+from nukez_session_guard.drift.comparison import Observed, Selector, compare, find_changes
+from nukez_session_guard.drift.comparison.estimate import critical_t
+from support.programs import ROOT
+from support.reference import unpack_transcripts
+from support.samples import snapshot
+from support.transcripts import MARCH
+
+DAY = 86400
+OLD, NEW = Selector.parse("model=old"), Selector.parse("model=new")
+
+
+def sessions(model, count=30, reads=30, start=0, step=DAY, version="1.0", signer="", member=None, **fields):
+    rng = Random(f"{model} {start}")
+    counts = {"total_greps": 0, "total_edits": 10, "total_writes": 0, "total_tool_calls": 100}
+    counts |= {"total_interrupts": 0, "edits_without_prior_read": 0, "project_id": "shop", **fields}
+    return [
+        Observed(
+            BehavioralSnapshot.from_dict(
+                snapshot(**counts, total_reads=round(reads * rng.uniform(0.7, 1.3)))
+                | {"started_at": MARCH + start * DAY + number * step}
+                | {"agent": {"name": "claude-code", "model": model, "version": version}}
+            ),
+            signer,
+            member,
+        )
+        for number in range(count)
+    ]
+
+
+def findings(comparison):
+    return {each.name: each.finding for each in comparison.metrics}
+
+
+def test_a_fall_in_research_differs_and_what_nobody_reported_is_too_few():
+    answer = compare(sessions("old") + sessions("new", reads=10, start=30, tool_errors=5), OLD, NEW)
+    research = answer.metrics[0]
+    assert research.low < 1 / 3 < research.high < 0.8
+    assert research.ratio == pytest.approx(research.b / research.a, rel=1e-3)
+    assert findings(answer)["interrupt_rate"] == "no_clear_difference"
+    errors = next(each for each in answer.to_dict()["metrics"] if each["name"] == "tool_error_rate")
+    assert errors == dict.fromkeys(("a", "b", "ratio", "low", "high")) | {
+        "name": "tool_error_rate",
+        "finding": "too_few",
+    }
+    assert answer.sentence.startswith(
+        "model=old (30 sessions) differs from model=new (30 sessions): research"
+    )
+
+
+def test_a_sure_but_small_difference_is_no_finding():
+    answer = compare(sessions("old", 300) + sessions("new", 300, reads=26), OLD, NEW)
+    assert (answer.metrics[0].high < 1, answer.finding) == (True, "no_clear_difference")
+
+
+@pytest.mark.parametrize(("count", "finding"), [(19, "too_few"), (20, "differs")])
+def test_each_side_needs_twenty_sessions(count, finding):
+    assert compare(sessions("old") + sessions("new", count, reads=5), OLD, NEW).finding == finding
+
+
+@pytest.mark.parametrize("stratum", ["project_id", "signer"])
+def test_a_change_in_the_mix_is_no_finding(stratum):
+    history = sessions("old", 90, **{stratum: "careful"}) + sessions("old", 10, 5, **{stratum: "hasty"})
+    history += sessions("new", 10, **{stratum: "careful"}) + sessions("new", 90, 5, **{stratum: "hasty"})
+    assert compare(history, OLD, NEW).metrics[0].ratio == pytest.approx(1, abs=0.15)
+
+
+def test_sides_with_no_project_in_common_are_too_few():
+    assert (
+        compare(sessions("old") + sessions("new", reads=5, project_id="other"), OLD, NEW).finding == "too_few"
+    )
+
+
+def test_members_are_compared_across_their_keys():
+    history = sessions("old", signer="1", member="ci") + sessions("old", reads=5, signer="2", member="lead")
+    assert compare(history, Selector.parse("member=ci"), Selector.parse("member=lead")).finding == "differs"
+
+
+def test_one_odd_day_is_no_finding():
+    odd_day = sessions("new", 40, reads=3, start=40, step=60)
+    assert compare(sessions("old") + sessions("new", 5) + odd_day, OLD, NEW).finding == "no_clear_difference"
+
+
+def test_a_side_within_one_day_is_compared_by_session_and_says_so():
+    answer = compare(sessions("old") + sessions("new", reads=5, step=60), OLD, NEW)
+    assert (answer.finding, answer.single_day) == ("differs", True)
+
+
+def test_a_few_events_against_none_is_no_finding_but_many_are():
+    rare = sessions("new", 28) + sessions("new", 2, start=28, total_interrupts=1)
+    assert compare(sessions("old") + rare, OLD, NEW).finding == "no_clear_difference"
+    answer = compare(sessions("old") + sessions("new", total_interrupts=9), OLD, NEW)
+    assert findings(answer)["interrupt_rate"] == "differs"
+    json.dumps(answer.to_dict(), allow_nan=False)
+
+
+def test_thinking_length_is_a_ratio_of_geometric_means():
+    thinking = {"assistant_messages": 20, "thinking_messages": 10}
+    history = sessions("old", **thinking, thinking_log_length=70) + sessions(
+        "new", **thinking, thinking_log_length=60
+    )
+    length = compare(history, OLD, NEW).metrics[-1]
+    assert (length.a, length.b, length.ratio) == pytest.approx((1096.6, 403.4, 0.3679), rel=1e-3)
+
+
+def test_a_session_that_fits_both_sides_or_used_several_models_is_on_neither():
+    history = sessions("old", 10) + sessions("old", 3, start=20, models_used=2)
+    answer = compare(history, Selector.parse("date=..2026-03-05"), Selector.parse("date=2026-03-04.."))
+    assert (answer.a.sessions, answer.b.sessions) == (2, 6)
+
+
+@pytest.mark.parametrize(
+    ("versions", "fitting"), [("2.1.9..2.1.10", 2), ("..2.1", 3), ("2.1.10..", 3), ("2.1", 3), ("2.1.1", 0)]
+)
+def test_versions_are_ordered_by_their_numbers(versions, fitting):
+    history = [
+        sessions("old", 1, version=each)[0] for each in ("2.1.9", "2.1.10", "2.1.100", "2.10.0", "dev")
+    ]
+    assert sum(map(Selector.parse(f"version={versions}").fits, history)) == fitting
+
+
+def test_part_of_a_models_name_will_do_where_it_is_unambiguous():
+    history = [sessions(name, 1)[0] for name in ("gpt-5", "gpt-5-codex", "claude-opus-4-6")]
+    assert (
+        str(Selector.parse("model=OPUS, effort=high").in_full(history)) == "model=claude-opus-4-6,effort=high"
+    )
+    assert str(Selector.parse("model=gpt-5").in_full(history)) == "model=gpt-5"
+    with pytest.raises(NukezError, match="fits gpt-5, gpt-5-codex"):
+        Selector.parse("model=gpt").in_full(history)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("opus", "begin with one of"),
+        ("colour=red", "begin with one of"),
+        ("model=", "lacks a value"),
+        ("model=a,model=b", "twice"),
+        ("date=01/02/2026", "is no date"),
+        ("date=2026-03-02..2026-03-01", "ends before it begins"),
+        ("version=new", "is no version"),
+        ("version=2.1.10..2.1.9", "ends before it begins"),
+    ],
+)
+def test_a_mistaken_selector_is_named(text, message):
+    with pytest.raises(NukezError, match=message):
+        Selector.parse(text)
+
+
+def test_changes_of_model_and_of_version_are_found_apart():
+    history = sessions("old", 12, version="1.8") + sessions("old", 12, start=12, version="1.9")
+    history += sessions("old", start=24, version="1.10") + sessions("tried once", 3, start=54)
+    history += sessions("new", reads=8, start=60, version="1.11")
+    assert [(each.title, each.comparison.finding) for each in find_changes(history)] == [
+        ("claude-code 1.8..1.9 to 1.10", "no_clear_difference"),
+        ("old to new", "differs"),
+    ]
+
+
+@pytest.mark.parametrize(("degrees", "published"), [(1, 12.706), (2, 4.303), (5, 2.571), (30, 2.042)])
+def test_students_t(degrees, published):
+    assert critical_t(0.05, degrees) == pytest.approx(published, abs=0.001)
+
+
+def test_the_targets_hold_on_real_sessions(tmp_path_factory):
+    projects = (unpack_transcripts(tmp_path_factory) / "projects").iterdir()
+    command = [sys.executable, ROOT / "benchmarks/compare.py", *sorted(projects), "--json", "--repeats", "20"]
+    share = {row: found / of for row, (found, of) in json.loads(subprocess.check_output(command)).items()}
+    assert max(share[row] for row in share if row.startswith("Placebo")) <= 0.02
+    assert share["Regression, one project, later half"] >= 0.85
