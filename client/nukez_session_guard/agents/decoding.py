@@ -6,11 +6,15 @@ does not cost the call beside it.
 
 import json
 import re
-from typing import Any, Generic, TypeVar
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Annotated, Any, Generic, TypeVar
 
 import msgspec
 
 Entry = TypeVar("Entry")
+Count = Annotated[int, msgspec.Meta(ge=0, lt=1 << 32)]
+Moment = Annotated[datetime, msgspec.Meta(tz=True)]
 
 UNREADABLE = (msgspec.MsgspecError, ValueError, RecursionError)
 
@@ -25,6 +29,25 @@ class Format(Generic[Entry]):
     def __init__(self, entry: type[Entry], start: str = "") -> None:
         self.decoder = msgspec.json.Decoder(entry)
         self.start = start
+        self._entry = entry
+
+    def decode(self, document: bytes | str | msgspec.Raw) -> Entry:
+        """Raises one of UNREADABLE."""
+        try:
+            return self.decoder.decode(document)
+        except UNREADABLE:
+            text = document if isinstance(document, str) else bytes(document).decode("utf-8-sig", "replace")
+            return self.conform(json.loads(text, strict=False))
+
+    def decode_each(self, documents: Iterable[bytes | str | msgspec.Raw]) -> list[Entry]:
+        """One that can't be read becomes an entry without any field."""
+        entries = []
+        for document in documents:
+            try:
+                entries.append(self.decode(document))
+            except (*UNREADABLE, TypeError):
+                entries.append(self._entry())
+        return entries
 
     def conform(self, value: object) -> Entry:
         """Make an entry of JSON that the decoder refused, without its lone surrogates and odd fields."""
@@ -38,9 +61,17 @@ class Format(Generic[Entry]):
         raise ValueError("too little of this entry is as expected")
 
 
+def json_value(document: str | msgspec.Raw) -> Any:
+    """Any JSON value, or None if it can't be read."""
+    try:
+        return msgspec.json.decode(document)
+    except UNREADABLE:
+        return None
+
+
 def _drop(value: Any, location: str) -> None:
-    """Remove what stands at a location such as `.message.content[0]`."""
-    steps = [name or int(index) for name, index in _STEP.findall(location)]
+    """Remove what stands at a location such as `.message.content[0]`. A fault within a mapping removes it."""
+    steps = [name or int(index) for name, index in _STEP.findall(location.partition("[...]")[0])]
     if not steps:
         raise ValueError("an entry is a JSON object")
     for step in steps[:-1]:

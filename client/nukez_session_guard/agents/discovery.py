@@ -35,7 +35,7 @@ def find_transcripts(paths: Iterable[Path] | None) -> tuple[list[Transcript], li
     for file, top in files.items():
         try:
             agent = _agent_of(file)
-            for source in agent.sources(file, 0) if file.exists() else [file]:
+            for source in agent.sources(file, 0):
                 if file in (source, source.parent):
                     transcripts.append(agent.identify(source))
                 else:
@@ -61,12 +61,9 @@ def identify(path: Path) -> Transcript:
     path = _absolute(path)
     try:
         agent = _agent_of(path)
-        if path.exists():
-            sources = list(agent.sources(path, 0))
-            if len(sources) != 1:
-                raise TranscriptError(f"{path} holds {len(sources)} sessions: name one, as in {path / 'ID'}")
-            path = sources[0]
-        return agent.identify(path)
+        if len(sources := list(agent.sources(path, 0))) != 1:
+            raise TranscriptError(f"{path} holds {len(sources)} sessions: name one, as in {path / 'ID'}")
+        return agent.identify(sources[0])
     except OSError as error:
         raise TranscriptError(unreadable(path, error)) from None
 
@@ -87,7 +84,9 @@ def changed_since(paths: Iterable[Path] | None, time: float, *, copied: bool = F
 def stamp(source: Path) -> int | None:
     """A number that changes when the session is written to. 0 means that it is empty, and None, gone."""
     try:
-        return _stamps(source.parent, 0).get(source) if source.parent.is_file() else source.stat().st_size
+        if source.parent.is_file():
+            return sum(_agent_of(source).sources(source, 0).values())
+        return source.stat().st_size
     except (OSError, ValueError):
         return None
 

@@ -2,12 +2,22 @@
 
 import errno
 import os
+import re
 import stat
+import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
+
+CLOCK_TICK_SECONDS = 2  # some file systems round the time of a change down by this much
 
 _LONGEST_ID = 200
+_TAIL_BYTES = 1 << 15
+_TIMESTAMP = re.compile(r'"timestamp": ?"([^"]+)"')
+
+Listing = TypeVar("Listing")
 
 
 def open_regular(path: Path) -> BinaryIO:
@@ -35,6 +45,36 @@ def walk(top: Path, on_error: Callable[[OSError], None] = lambda _: None) -> Ite
             elif not _within(real := os.path.realpath(entry), followed):
                 followed.add(real)
                 folders.append(entry.path)
+
+
+def cached_by_folder(list_folder: Callable[[Path], Listing]) -> Callable[[Path], Listing]:
+    """Remember what a function found in a folder, until a file is added to it or removed."""
+    remembered = lru_cache(maxsize=1024)(lambda folder, changed: list_folder(folder))
+
+    def listing(folder: Path) -> Listing:
+        with suppress(OSError):
+            changed = folder.stat().st_mtime
+            # Within one tick of the clock, the folder could change again and keep its time.
+            if abs(time.time() - changed) > CLOCK_TICK_SECONDS:
+                return remembered(folder, changed)
+        return list_folder(folder)
+
+    return listing
+
+
+def first_line(opening: bytes) -> bytes:
+    return opening.partition(b"\n")[0]
+
+
+def tail_of(path: Path) -> str:
+    """A file's last few lines."""
+    with open_regular(path) as file:
+        file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL_BYTES))
+        return file.read(_TAIL_BYTES).decode(errors="replace")
+
+
+def last_timestamp(tail: str) -> str:
+    return max(_TIMESTAMP.findall(tail), default="")
 
 
 def printable_id(text: str) -> str:

@@ -4,8 +4,11 @@ import json
 import os
 import re
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -57,6 +60,24 @@ class Cursors:
         except OSError as error:
             cursor.error = error.strerror
 
+    def reread(self, path: Path, form: Format[Entry]) -> Entry | None:
+        """A file that is one JSON document, if it has changed since the last read."""
+        cursor = self.of(path)
+        try:
+            with open_regular(path) as file:
+                status = os.fstat(file.fileno())
+                if (cursor.offset, cursor.mark) == (status.st_size, status.st_mtime_ns):
+                    return None
+                document = form.decode(file.read())
+        except OSError as error:
+            cursor.error = error.strerror
+        except UNREADABLE:
+            cursor.error = "it is damaged or cut short"
+        else:
+            cursor.offset, cursor.mark, cursor.error = status.st_size, status.st_mtime_ns, None
+            return document
+        return None
+
     def warnings(self, path: Path) -> Iterator[str]:
         """What could not be read of a file."""
         cursor = self.of(path)
@@ -71,11 +92,10 @@ class Cursors:
             yield f"can't read {path}: {cursor.error}"
 
 
-def opening_entries(file: BinaryIO, form: Format[Entry]) -> Iterator[Entry]:
-    """The entries near the start of a file, one line at a time."""
-    for _ in range(_OPENING_LINES):
-        if not (line := file.readline(_LONGEST_LINE)):
-            return
+def opening_entries(file: BinaryIO, form: Format[Entry], lines: int = _OPENING_LINES) -> Iterator[Entry]:
+    """The entries near the start of a file, one line at a time. Blank lines don't count."""
+    read = iter(partial(file.readline, _LONGEST_LINE), b"")
+    for line in islice((line for line in read if line.removeprefix(BOM_UTF8).strip()), lines):
         yield from _decode(line, form)[0]
 
 

@@ -4,13 +4,16 @@ A session is named by a path, its *source*. That is its transcript's file. In a 
 sessions, it is the store's path followed by the session's id, as in `opencode.db/ses_123`.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from ..measure.events import Event
+from .files import printable_id
 from .lines import Cursors
+
+UNKNOWN_FORMAT = "some entries are in a format that this release can't read: upgrade nukez-agent"
 
 # When a session began, whether it is marked as a copy, when it ended, and its id.
 Rank = tuple[float, bool, str, str]
@@ -29,6 +32,15 @@ class Transcript:
     rank: Rank  # of two sessions that hold the same history, the lower one made it
     size: int
     subagents: list[Path] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Remarks:
+    """What a reader has to say about a session, besides its events."""
+
+    troubles: list[str] = field(default_factory=list)  # what it could not make sense of
+    project: str | None = None  # a name for the project, if the session's folder says nothing about it
+    reports: frozenset[str] = frozenset()  # counts that this session shows, besides the agent's usual ones
 
 
 class Translation(Protocol):
@@ -75,5 +87,14 @@ class Agent(Protocol[State]):
     ) -> Iterator[list[Event]]:
         """The events since the last read, in batches. It opens the session's files through `cursors`."""
 
-    def troubles(self, state: State) -> list[str]:
-        """What in the session it could not make sense of."""
+    def remarks(self, transcript: Transcript, state: State) -> Remarks: ...
+
+
+def transcript_of(
+    agent: Agent[Any], file: Path, session_id: str, start: float, subagents: Iterable[Path] = ()
+) -> Transcript:
+    """The transcript of a session that has a file of its own, and begins later than any that it copies."""
+    session_id = printable_id(session_id)
+    return Transcript(
+        agent, file, session_id, (start, False, "", session_id), file.stat().st_size, [*subagents]
+    )

@@ -4,15 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Generic
 
-from ..measure.events import Event
+from ..measure.events import Event, ToolCall
 from ..measure.metrics import SessionMetrics
 from ..measure.phrases import Phrases
 from ..measure.snapshot import BehavioralSnapshot
 from .lines import Cursors
-from .protocol import Claim, State, Transcript, Translation
-
-UNKNOWN_FORMAT = "some entries are in a format that this release can't read: upgrade nukez-agent"
-UNDATED = "no entry has a time, so the session is dated 1970"
+from .protocol import Claim, Remarks, State, Transcript, Translation
 
 _LONGEST_SETTING = 100
 
@@ -32,10 +29,11 @@ class Reading(Generic[State]):
                 self.metrics.record(event, phrases)
             yield events
 
-    def snapshot(self) -> BehavioralSnapshot:
+    def snapshot(self, transcript: Transcript) -> BehavioralSnapshot:
         metrics, translation = self.metrics.copy(), self.translation
         for event in translation.provisional():
             metrics.record(event)
+        metrics.reports |= self.remarks(transcript).reports
         metrics.first_time, metrics.last_time = translation.span or (None, None)
         metrics.agent = {name: _public(text) for name, text in translation.agent.items()}
         return metrics.snapshot()
@@ -44,10 +42,19 @@ class Reading(Generic[State]):
         """What could not be read, so that nothing is counted as zero in silence."""
         files = (transcript.path, *transcript.subagents)
         found = [warning for file in files for warning in self.cursors.warnings(file)]
-        return found + [f"{transcript.path}: {each}" for each in transcript.agent.troubles(self.translation)]
+        troubles = [*self.remarks(transcript).troubles]
+        if not self.translation.span and (self.metrics.total_tool_calls or self._holds_a_call()):
+            troubles.append("no entry has a time, so the session is dated 1970")
+        return found + [f"{transcript.path}: {each}" for each in troubles]
+
+    def remarks(self, transcript: Transcript) -> Remarks:
+        return transcript.agent.remarks(transcript, self.translation)
 
     def is_unfinished(self, transcript: Transcript) -> bool:
         return self.cursors.of(transcript.path).unfinished
+
+    def _holds_a_call(self) -> bool:
+        return any(isinstance(event, ToolCall) for event in self.translation.provisional())
 
 
 def begin_reading(transcript: Transcript, project: str) -> Reading[Translation]:

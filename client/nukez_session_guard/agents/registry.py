@@ -3,7 +3,12 @@
 from typing import Any
 
 from .claude_code.reader import ClaudeCode
+from .codex.reader import Codex
+from .copilot_cli.reader import CopilotCli
+from .event_lines import EventLines
+from .gemini_cli.reader import GeminiCli
+from .opencode.reader import OpenCode
 from .protocol import Agent
 
 # A file is offered to each in turn. Claude Code's format has no mark of its own, so it comes last.
-AGENTS: tuple[Agent[Any], ...] = (ClaudeCode(),)
+AGENTS: tuple[Agent[Any], ...] = (Codex(), CopilotCli(), GeminiCli(), OpenCode(), EventLines(), ClaudeCode())

@@ -13,8 +13,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..agents.discovery import changed_since, find_transcripts, identify, places
-from ..agents.protocol import Transcript
-from ..agents.reading import UNKNOWN_FORMAT
+from ..agents.files import CLOCK_TICK_SECONDS
+from ..agents.protocol import UNKNOWN_FORMAT, Transcript
 from ..agents.registry import AGENTS
 from ..errors import TranscriptError
 from ..home.database import Database, decode_row
@@ -25,7 +25,6 @@ from .schema import MIGRATIONS, SUMMARIES, fill_columns, is_active, lacks_column
 from .update import Update, as_json
 
 _BYTES_PER_TRANSACTION = 256 << 20  # a scan lets waiting hooks in between
-_CLOCK_TICK_SECONDS = 2  # some file systems round a file's time down by this much
 _READERS = " ".join(f"{agent.name}/{agent.revision}" for agent in AGENTS)
 
 Progress = Callable[[int, int], None]  # it is told the bytes done, and their total
@@ -96,7 +95,7 @@ class History:
             read_at = {path: at for path, at, readers in rows if readers == _READERS and at <= began}
             sources = set() if read_at else _outdated_sources(connection)
         for place in here:
-            since = read_at.get(os.fsencode(place), 0.0) - _CLOCK_TICK_SECONDS
+            since = read_at.get(os.fsencode(place), 0.0) - CLOCK_TICK_SECONDS
             sources.update(changed_since([place], since, copied=True))
         transcripts = []
         for source in sources:
@@ -204,9 +203,10 @@ class History:
         return warnings
 
     def _note_read(self, places: Collection[Path], at: float) -> None:
+        """A place that appears later may be a copy, whose sessions are older than `at`."""
         if places:
             with self._database.writing() as connection:
-                rows = [(os.fsencode(place), at, _READERS) for place in places]
+                rows = [(os.fsencode(place), at if place.exists() else 0, _READERS) for place in places]
                 connection.executemany("REPLACE INTO places VALUES (?, ?, ?)", rows)
 
     def _stored_names(self, project: str) -> list[str]:

@@ -69,11 +69,15 @@ class Update:
             raise TranscriptError(f"can't read {transcript.path}: {cursor.error}")
         warnings, cwd = reading.warnings(transcript), reading.translation.root
         summary = Summary(
-            reading.snapshot(), cwd, [*map(os.fsencode, warnings)], reading.is_unfinished(transcript)
+            reading.snapshot(transcript),
+            cwd,
+            [*map(os.fsencode, warnings)],
+            reading.is_unfinished(transcript),
         )
         store_summary(self._connection, row.number, summary)
         if project or not row.named:
-            row.project = project or self._name(cwd, row.project, warnings)
+            suggested = reading.remarks(transcript).project
+            row.project = project or suggested or self._name(cwd, row.project, warnings)
         # A second file of a session, in another folder, may hold nothing but its title.
         if transcript.rank[0] < math.inf or not os.path.exists(row.source):
             row.source = os.fsencode(transcript.path)

@@ -2,21 +2,20 @@
 
 import os
 import sys
-import time
 from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
 from ..decoding import Format
-from ..files import open_regular, walk
+from ..files import cached_by_folder, open_regular, walk
 from ..lines import opening_entries
 from .entries import Entry
 
 ENTRIES = Format(Entry, start='{"parentUuid"')
+COWORK = "local-agent-mode-sessions"
 
 # Compaction and side questions run as subagents whose files hold a copy of the whole conversation.
 _COPIES = ("agent-acompact-", "agent-aside_question-", "agent-aprompt_suggestion-")
-_CLOCK_TICK_SECONDS = 2  # a folder can change twice within this time, and its time of change only once
 
 
 def config_folders() -> list[Path]:
@@ -36,7 +35,7 @@ def projects_folder() -> Path:
 def cowork_folders() -> list[Path]:
     """Cowork runs Claude Code inside the desktop app, with a folder of its own for each session."""
     found = []
-    for folder, folders, _ in os.walk(_application_data() / "Claude" / "local-agent-mode-sessions"):
+    for folder, folders, _ in os.walk(_application_data() / "Claude" / COWORK):
         sessions = {name for name in folders if name.startswith("local_")}
         found += [Path(folder, name, ".claude", "projects") for name in sessions]
         folders[:] = set(folders) - sessions
@@ -84,14 +83,8 @@ def _is_subagents_name(name: str) -> bool:
     return name.startswith("agent-") and name.lower().endswith(".jsonl")
 
 
+@cached_by_folder  # a scan asks once for each session in the folder
 def _subagents_in(folder: Path) -> list[Path]:
-    changed = folder.stat().st_mtime
-    settled = abs(time.time() - changed) > _CLOCK_TICK_SECONDS
-    return (_list_subagents if settled else _list_subagents.__wrapped__)(folder, changed)
-
-
-@lru_cache(maxsize=1024)  # a scan asks once for each session in the folder
-def _list_subagents(folder: Path, changed: float) -> list[Path]:
     return [folder / name for name in sorted(filter(_is_subagents_name, os.listdir(folder)))]
 
 

@@ -1,11 +1,10 @@
 """The parts of a transcript entry that we use. The decoder passes over the rest without building it."""
 
-from datetime import datetime
-from typing import Annotated, Any
+from typing import Any
 
-from msgspec import Meta, Raw, Struct
+from msgspec import Raw, Struct
 
-Count = Annotated[int, Meta(ge=0, lt=1 << 32)]
+from ..decoding import Count, Moment
 
 
 class ToolInput(Struct, gc=False):
@@ -72,7 +71,7 @@ class Entry(Struct, gc=False, rename="camel"):
     type: str = ""
     uuid: str = ""
     session_id: str = ""
-    timestamp: Annotated[datetime, Meta(tz=True)] | None = None
+    timestamp: Moment | None = None
     cwd: str = ""
     version: str = ""
     entrypoint: str = ""

@@ -8,21 +8,20 @@ from pathlib import Path
 from ...errors import TranscriptError
 from ...measure.events import Event
 from ...measure.snapshot import OPTIONAL_COUNTS
-from ..files import open_regular, printable_id
+from ..files import last_timestamp, open_regular, printable_id, tail_of
 from ..lines import Cursors
-from ..protocol import Claim, Transcript
-from ..reading import UNDATED, UNKNOWN_FORMAT
+from ..protocol import UNKNOWN_FORMAT, Claim, Remarks, Transcript
 from . import discovery
 from .discovery import ENTRIES
 from .translation import Translation, ids_in, subagent_calls, subagent_ids_in, translate
 
 _UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 _SESSION_ID = re.compile(rf'"sessionId": ?"({_UUID})"')
-_TIMESTAMP = re.compile(r'"timestamp": ?"([^"]+)"')
-_TAIL_BYTES = 1 << 15
-# Journals beside the subagents' transcripts, notes on each subagent, saved tool output, and Cowork's audit.
+_COWORK_FOLDER = re.compile(r"/sessions/[a-z]+(?:-[a-z]+){2}(?:/.*)?")
+# Journals and notes beside the subagents' transcripts, saved tool output, Cowork's audit, and credentials.
 _NO_TRANSCRIPT = re.compile(
     rf"/{_UUID}/(?:subagents/(?:.*/)?(?!agent-[^/]*\.jsonl)[^/]*$|tool-results/)|/local_[^/]*/audit\.jsonl$"
+    r"|/\.credentials\.json$"
 )
 
 
@@ -52,18 +51,16 @@ class ClaudeCode:
         return {discovery.parent_of(file) if discovery.is_subagent(file) else file: file.stat().st_size}
 
     def identify(self, source: Path) -> Transcript:
-        size = source.stat().st_size
+        size, tail = source.stat().st_size, tail_of(source)
         with open_regular(source) as file:
             first = discovery.opening_entry(file)
-            file.seek(max(0, size - _TAIL_BYTES))
-            tail = file.read(_TAIL_BYTES).decode(errors="replace")
         if first is None:
             raise TranscriptError(f"{source} is not a Claude Code transcript")
         session_id = _session_id(source.stem, tail, first.session_id)
         start = first.timestamp.timestamp() if first.timestamp else math.inf
         # A fork keeps the times of what it copied, so it starts together with its original, but ends later.
         copied = bool(first.forked_from) or first.session_id not in ("", session_id)
-        rank = (start, copied, max(_TIMESTAMP.findall(tail), default=""), session_id)
+        rank = (start, copied, last_timestamp(tail), session_id)
         return Transcript(self, source, session_id, rank, size, discovery.subagents_of(source, session_id))
 
     def read(
@@ -76,13 +73,11 @@ class ClaudeCode:
             for entries in cursors.follow(path, ENTRIES):
                 yield subagent_calls(claim(subagent_ids_in(entries, own_file=True)))
 
-    def troubles(self, state: Translation) -> list[str]:
-        found = []
-        if state.shapeless or state.results > 2 * state.calls + 1:
-            found.append(UNKNOWN_FORMAT)
-        if state.calls and state.original and not state.span:
-            found.append(UNDATED)
-        return found
+    def remarks(self, transcript: Transcript, state: Translation) -> Remarks:
+        is_unknown = state.shapeless or state.results > 2 * state.calls + 1
+        # Each of Cowork's sessions runs in a new folder with a random name, so they make one project.
+        in_cowork = discovery.COWORK in transcript.path.parts or _COWORK_FOLDER.fullmatch(state.root)
+        return Remarks([UNKNOWN_FORMAT] if is_unknown else [], "cowork" if in_cowork else None)
 
 
 def _session_id(stem: str, tail: str, first: str) -> str:

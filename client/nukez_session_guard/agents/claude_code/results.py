@@ -1,14 +1,15 @@
 """What the result of a call says about it, and the call as it counts once that is known."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from ...measure.events import Action, Change, ToolCall
-from ...measure.paths import canonical
-from ..shell.programs import UNKNOWN_NAME
+from ..calls import MAY_CHANGE_FILES, with_changes
+from ..decoding import json_value
 from .entries import Block, Entry
 from .tools import is_not_work
 
@@ -19,7 +20,6 @@ _UNREAD = "File has not been read yet"
 _RAN = ("Exit code", "Error: Exit code", "Command timed out", "Command failed", "Command was aborted")
 # Before version 2, a command's error was only its output.
 _NEVER_RAN_IN_VERSION_1 = ("<tool_use_error>", "Permission to use", "Claude requested permissions")
-_MAY_CHANGE_FILES = (Action.OTHER, Action.EDIT, Action.WRITE)
 
 
 class _ChangedFile(Struct, rename="camel"):
@@ -56,7 +56,7 @@ class Result:
 
 def needs_details(call: ToolCall, in_shell: bool) -> bool:
     """Whether a result that is no error can still change how this call counts."""
-    return call.action in _MAY_CHANGE_FILES if in_shell else call.action is Action.WRITE
+    return call.action in MAY_CHANGE_FILES if in_shell else call.action is Action.WRITE
 
 
 def read_result(block: Block, entry: Entry) -> Result:
@@ -67,7 +67,7 @@ def read_result(block: Block, entry: Entry) -> Result:
         return replace(result_of(details), failure=Action.OTHER, ran=True, stopped=True)
     if entry.tool_denial_by_person:
         return Result(Action.REJECTED)
-    text = text_of(_decode(block.content))
+    text = text_of(json_value(block.content))
     decision = entry.permission_decision
     if entry.tool_denial_kind not in (None, "user-rejected") or (decision and decision.decision == "reject"):
         return Result(Action.OTHER)
@@ -107,9 +107,8 @@ def settle(call: ToolCall, result: Result, in_shell: bool, root: str) -> ToolCal
         return ToolCall(result.failure if tried_a_change else Action.OTHER, call.time, failed=failed)
     if not in_shell and result.created is not None:
         return replace(call, changes=tuple(replace(each, created=result.created) for each in call.changes))
-    # The list holds whatever changed in the repository meanwhile, so a read or a test stays one.
-    if in_shell and result.changed is not None and call.action in _MAY_CHANGE_FILES:
-        call = _with_changes(call, result.changed, root)
+    if in_shell and result.changed is not None and call.action in MAY_CHANGE_FILES:
+        call = with_changes(call, result.changed, root, partial(is_not_work, root=root))
     return replace(call, failed=True) if failed else call
 
 
@@ -129,25 +128,3 @@ def _changes(diff: _Diff) -> tuple[Change, ...] | None:
     if not created and not diff.more_files:
         return None
     return tuple(Change(path, created=is_new) for path, is_new in created.items())
-
-
-def _with_changes(call: ToolCall, recorded: tuple[Change, ...], root: str) -> ToolCall:
-    """Join the changes that the command's text shows with those that Claude Code saw."""
-    if not recorded:
-        return replace(call, action=Action.EDIT) if call.action is Action.OTHER else call
-    # The record names the files for which a pattern or a variable stood.
-    changes = {each.path: each for each in call.changes if not UNKNOWN_NAME.search(each.path)}
-    for change in recorded:
-        if not is_not_work(path := canonical(change.path, root), root):
-            changes[path] = Change(path, path in changes and changes[path].whole, change.created)
-    if not changes:
-        return call
-    wrote = all(each.whole or each.created for each in changes.values())
-    return replace(call, action=Action.WRITE if wrote else Action.EDIT, changes=tuple(changes.values()))
-
-
-def _decode(raw: msgspec.Raw) -> Any:
-    try:
-        return msgspec.json.decode(raw)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        return None

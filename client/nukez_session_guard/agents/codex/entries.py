@@ -1,0 +1,77 @@
+"""The parts of a rollout's lines that we use. Codex calls a session's transcript a rollout."""
+
+from typing import Any
+
+from msgspec import Raw, Struct
+
+from ..decoding import Count, Format, Moment
+
+
+class Tokens(Struct, gc=False):
+    input_tokens: Count = 0  # cached tokens included
+    output_tokens: Count = 0  # reasoning included
+    reasoning_output_tokens: Count = 0
+    total_tokens: int = 0
+
+
+class TokenCount(Struct, gc=False):
+    total_token_usage: Tokens | None = None
+    last_token_usage: Tokens | None = None
+
+
+class Text(Struct, gc=False):
+    type: str = ""
+    text: str = ""
+
+
+class FileChange(Struct, gc=False):
+    type: str = ""
+
+
+class Payload(Struct, gc=False):
+    """Every kind of line keeps its content here, so most of these are absent from any one."""
+
+    type: str = ""
+    id: str | None = None
+    # The session, and each turn.
+    cwd: str | None = None
+    cli_version: str | None = None
+    originator: str | None = None
+    source: Any = None
+    parent_thread_id: str | None = None
+    forked_from_id: str | None = None
+    subagent_history_start_ordinal: int | None = None
+    model: str | None = None
+    effort: Any = None
+    approval_policy: Any = None
+    turn_id: str | None = None
+    reason: Any = None
+    # Messages.
+    role: str = ""
+    content: list[Text] | str | None = None
+    response_id: str | None = None
+    usage: Tokens | None = None
+    info: TokenCount | None = None
+    # Calls, and what they did.
+    call_id: str | None = None
+    name: str | None = None
+    arguments: Any = None
+    input: Any = None
+    action: Any = None
+    output: Raw = Raw()
+    item: "Payload | None" = None
+    command: Any = None
+    exit_code: int | None = None
+    status: Any = None
+    success: bool | None = None
+    changes: dict[str, FileChange] | None = None
+
+
+class Line(Struct, gc=False):
+    type: str = ""
+    timestamp: Moment | None = None
+    ordinal: int | None = None
+    payload: Payload | None = None
+
+
+LINES = Format(Line, start='{"timestamp"')

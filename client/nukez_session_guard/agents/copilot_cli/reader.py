@@ -1,0 +1,181 @@
+"""Copilot CLI as an `Agent`. A session is one file of events, and its subagents write to the same file."""
+
+import math
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct, field
+
+from ...errors import TranscriptError
+from ...measure.events import Action, Event, FileSeen, Interrupt, SubagentCall, Words
+from ...measure.paths import canonical
+from ...measure.snapshot import OPTIONAL_COUNTS
+from ..calls import Ending, Outcome, Toolbox
+from ..decoding import Count, Format, Moment
+from ..files import first_line, open_regular
+from ..journal import Begun, Ended, Journal, Once, Step, reply
+from ..lines import Cursors, opening_entries
+from ..protocol import UNKNOWN_FORMAT, Claim, Remarks, Transcript, transcript_of
+
+_TOOLS = Toolbox(
+    files={
+        "view": Action.READ,
+        **dict.fromkeys(("grep", "rg", "glob"), Action.SEARCH),
+        **dict.fromkeys(("edit", "str_replace", "insert"), Action.EDIT),
+        "create": Action.WRITE,
+    },
+    shells=frozenset({"bash", "powershell"}),
+    own_files=re.compile(r"/\.copilot/session-state/"),
+)
+_OPENING = re.compile(rb'"type":\s*"session\.start"')
+_BESIDE_THE_EVENTS = re.compile(r"/session-state/[^/]+/(?!events\.jsonl$)|/\.copilot/[^/]+$")
+_EXIT_STATUS = re.compile(r"<[^<>]*exit code (-?\d{1,10})>\s*$")
+_BASE64_SHARE = 0.75
+_SHORTEST_UNIQUE_ID = 24  # a shorter id of a call may be a counter, which starts anew in each session
+
+
+class _Detail(Struct, gc=False):
+    """A session's context, a call's result or error, a permission's answer, or an attachment."""
+
+    cwd: str | None = None
+    content: Any = None
+    code: Any = None
+    kind: Any = None
+    path: Any = None
+
+
+class _Data(Struct, gc=False, rename="camel"):
+    session_id: str | None = None
+    copilot_version: str | None = None
+    context: _Detail | None = None
+    model: str | None = None
+    new_model: str | None = None
+    selected_model: str | None = None
+    reasoning_effort: Any = None
+    content: Any = None
+    attachments: list[_Detail] | None = None
+    output_tokens: Count = 0
+    reasoning_text: str | None = None
+    reasoning_opaque: str | None = None
+    parent_tool_call_id: str | None = None
+    tool_call_id: str = ""
+    tool_name: str = ""
+    arguments: Any = None
+    success: bool | None = None
+    result: _Detail | None = None
+    error: _Detail | None = None
+
+
+class _Entry(Struct, gc=False, rename="camel"):
+    type: str = ""
+    id: str = ""
+    timestamp: Moment | None = None
+    agent_id: str | None = None
+    data: _Data = field(default_factory=_Data)
+
+
+_ENTRIES = Format(_Entry, start='{"type":"')
+
+
+@dataclass(slots=True)
+class CopilotSession(Journal):
+    calls: int = 0
+    results: int = 0
+
+
+class CopilotCli:
+    name = "copilot-cli"
+    title = "Copilot CLI"
+    revision = 1
+    reports = OPTIONAL_COUNTS - {"input_tokens"}  # given only at a clean exit, and with the subagents'
+    translation = CopilotSession
+
+    def places(self) -> list[Path]:
+        return [Path(os.path.expanduser(os.environ.get("COPILOT_HOME") or "~/.copilot"), "session-state")]
+
+    def ignores(self, file: str) -> bool:
+        return _BESIDE_THE_EVENTS.search(file) is not None
+
+    def recognises(self, file: Path, opening: bytes) -> bool:
+        return _OPENING.search(first_line(opening)) is not None
+
+    def sources(self, file: Path, since: float) -> dict[Path, int]:
+        return {file: file.stat().st_size}
+
+    def identify(self, source: Path) -> Transcript:
+        with open_regular(source) as file:
+            first = next(opening_entries(file, _ENTRIES, 1), None)
+        if not (first and first.data.session_id):
+            raise TranscriptError(f"{source} does not begin with a whole session.start line of Copilot's")
+        start = first.timestamp.timestamp() if first.timestamp else math.inf
+        return transcript_of(self, source, first.data.session_id, start)
+
+    def read(
+        self, transcript: Transcript, state: CopilotSession, cursors: Cursors, claim: Claim
+    ) -> Iterator[list[Event]]:
+        state.describe(name=self.name)
+        for entries in cursors.follow(transcript.path, _ENTRIES):
+            yield state.take(
+                (step for entry in entries for step in _steps(state, transcript.session_id, entry)), claim
+            )
+
+    def remarks(self, transcript: Transcript, state: CopilotSession) -> Remarks:
+        return Remarks([UNKNOWN_FORMAT] if state.results > 2 * state.calls + 1 else [])
+
+
+def _steps(state: CopilotSession, session_id: str, entry: _Entry) -> Iterator[Step]:
+    kind, data, time = entry.type, entry.data, state.note_time(entry.timestamp)
+    key, call_key = f"copilot {entry.id} {time}", data.tool_call_id or entry.id
+    if len(call_key) < _SHORTEST_UNIQUE_ID:
+        call_key = f"{session_id} {call_key}"
+    if entry.agent_id or data.parent_tool_call_id:
+        if kind == "tool.execution_start":
+            yield Once(f">{call_key}", [SubagentCall()])
+    elif kind == "tool.execution_start":
+        state.calls += 1
+        yield _call(state, call_key, data, time)
+    elif kind == "tool.execution_complete":
+        state.results += 1
+        yield Ended(call_key, _ending(data))
+    elif kind == "permission.completed" and data.result and "by-user" in str(data.result.kind):
+        yield Ended(call_key, Ending(Outcome.REJECTED))
+    elif kind == "assistant.message":
+        state.describe(model=data.model)
+        thought = len(data.reasoning_text or "") or _BASE64_SHARE * len(data.reasoning_opaque or "")
+        words = [Words(data.content, time)] if isinstance(data.content, str) else []
+        yield Once(key, [*reply(state.agent.get("model"), 0, data.output_tokens, 0, thought), *words])
+    elif kind == "user.message":
+        paths = [each.path for each in data.attachments or () if isinstance(each.path, str)]
+        yield Once(key, [FileSeen(canonical(path, state.cwd)) for path in paths])
+    elif kind == "abort":
+        yield Once(key, [Interrupt(time)])
+    elif kind in ("session.start", "session.resume", "session.model_change"):
+        state.move_to(data.context.cwd if data.context else None)
+        model = data.new_model or data.selected_model
+        state.describe(version=data.copilot_version, model=model, effort=data.reasoning_effort)
+
+
+def _call(state: CopilotSession, key: str, data: _Data, time: float | None) -> Begun:
+    name = data.tool_name
+    arguments = data.arguments if isinstance(data.arguments, dict) else {"input": data.arguments}
+    if name == "str_replace_editor":  # older versions had this one tool for all work on files
+        name = str(arguments.get("command"))
+    call = _TOOLS.classify(name, arguments, state.cwd, state.root)
+    call.time = time
+    if name == "create":  # it fails if the file exists
+        for change in call.changes:
+            change.created = True
+    return Begun(key, call, in_shell=name in _TOOLS.shells)
+
+
+def _ending(data: _Data) -> Ending:
+    if data.success is False:
+        is_rejected = data.error and data.error.code == "rejected"
+        return Ending(Outcome.REJECTED if is_rejected else Outcome.BLOCKED)
+    output = data.result.content if data.result else None
+    status = _EXIT_STATUS.search(output[-200:]) if isinstance(output, str) else None
+    return Ending(exit_status=int(status[1]) if status else None)
