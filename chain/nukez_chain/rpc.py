@@ -4,12 +4,11 @@ import re
 import time
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
-from urllib.parse import parse_qsl, urlsplit
 
 import msgspec
 
 from .errors import ChainError, Refused
-from .transport import Answer, Transport, TransportError, Unreachable, UnusableSetting, is_http_url
+from .transport import Answer, Transport, TransportError, Unreachable, UnusableSetting, is_http_url, quote
 
 T = TypeVar("T")
 
@@ -76,14 +75,14 @@ class Node:
             reply = _Reply()
         failure = reply.error
         if answer.status == 429 or (failure and (failure.code == 429 or _RATE_LIMIT.search(failure.message))):
-            words = self._quote(failure.message) if failure else "HTTP 429"
+            words = quote(failure.message, self._url) if failure else "HTTP 429"
             raise ChainError(f"the node is rate limiting us ({words})", retry_after=answer.retry_after or 1.0)
         # Some nodes send a JSON-RPC error, such as "no such method", under status 400 or 404.
         if answer.status not in (200, 400, 404):
             hint = ": check the API key in its URL" if answer.status in (401, 403) else ""
             raise ChainError(f"the node answered HTTP {answer.status}{hint}", retry_after=answer.retry_after)
         if failure:
-            raise Refused(f"the node refused {method}: {self._quote(failure.message)}", failure.code)
+            raise Refused(f"the node refused {method}: {quote(failure.message, self._url)}", failure.code)
         if reply.result is msgspec.UNSET:
             raise ChainError(f"the answer to {method} (HTTP {answer.status}) is not a chain node's")
         return reply.result
@@ -93,19 +92,9 @@ class Node:
             body = msgspec.json.encode(request)
             return self._transport.send(json=body, seconds=self._timeout, limit=MAX_ANSWER_BYTES)
         except Unreachable as error:
-            raise ChainError(f"the node can't be reached ({self._quote(str(error))})") from None
+            raise ChainError(f"the node can't be reached ({quote(str(error), self._url)})") from None
         except TransportError as error:
-            raise ChainError(f"the node {self._quote(str(error))}") from None
-
-    def _quote(self, words: str) -> str:
-        """Another's words as one short printable line, without any part of the URL that they echo."""
-        parts = urlsplit(self._url)
-        values = [value for _, value in parse_qsl(parts.query)]
-        secrets = (self._url, parts.netloc, parts.hostname, parts.username, parts.password)
-        for secret in (*secrets, *parts.path.split("/"), *values):
-            if secret and len(secret) > 3:
-                words = words.replace(secret, "***")
-        return "".join(letter if letter.isprintable() else " " for letter in words[:200])
+            raise ChainError(f"the node {quote(str(error), self._url)}") from None
 
     def close(self) -> None:
         self._transport.close()

@@ -21,7 +21,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from functools import cache
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import httpx
@@ -74,6 +74,25 @@ def is_http_url(url: str) -> bool:
         parsed.raw_host.decode().encode("idna")  # The resolver will do this too.
         return parsed.scheme in ("http", "https") and bool(parsed.host) and urlsplit(url).port != 0
     return False
+
+
+def quote(words: str, url: str) -> str:
+    """A server's words as one short printable line, without any part of its URL that they echo."""
+    parts = urlsplit(url)
+    values = [value for _, value in parse_qsl(parts.query)]
+    secrets = (
+        url,
+        parts.netloc,
+        parts.hostname,
+        parts.username,
+        parts.password,
+        *parts.path.split("/"),
+        *values,
+    )
+    for secret in secrets:
+        if secret and len(secret) > 3:
+            words = words.replace(secret, "***")
+    return "".join(letter if letter.isprintable() else " " for letter in words[:200]).strip()
 
 
 class Transport:

@@ -46,11 +46,14 @@ class ServiceError(NukezError):
         status: int | None = None,
         code: str | None = None,
         retry_after: float | None = None,
+        newest: str | None = None,
     ) -> None:
         super().__init__(message)
         self.status = status
         self.code = code
         self.retry_after = retry_after
+        self.newest = newest
+        """With the code `stale_roster`: the entry of the team's newest record."""
 
 
 class VerificationError(NukezError):

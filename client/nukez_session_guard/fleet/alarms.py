@@ -1,4 +1,4 @@
-"""What a fleet alert can set off: a post to a webhook, or a command."""
+"""What an alert can set off: a post to a webhook, or a command."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from hashlib import sha256
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 
-from nukez_chain.transport import Transport, TransportError, Unreachable, UnusableSetting, is_http_url
+from nukez_chain.transport import Transport, TransportError, Unreachable, UnusableSetting, is_http_url, quote
 
 from ..errors import AlarmError, InputError
 
@@ -67,7 +67,12 @@ class Webhook:
         except TransportError as error:
             raise AlarmError(f"{where} {error}", retry=True) from None
         if not 200 <= answer.status < 300:
-            raise AlarmError(f"{where} answered {answer.status}", retry=True)
+            reason = quote(
+                answer.body.decode(errors="replace"), self.url
+            )  # such as Slack's channel_is_archived
+            raise AlarmError(
+                f"{where} answered {answer.status}" + (f" ({reason})" if reason else ""), retry=True
+            )
 
 
 @dataclass(frozen=True, slots=True)

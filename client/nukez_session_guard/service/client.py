@@ -17,22 +17,29 @@ from nukez_protocol.documents import (
     Project,
     ProjectList,
     ReceiptPage,
+    RecordPage,
     Refusal,
     WellKnown,
 )
 from nukez_protocol.jsontext import parse_json
 from nukez_protocol.limits import MAX_PAGE_SIZE
-from nukez_protocol.receipt import RECEIPT_VERSION, Anchor
+from nukez_protocol.receipt import RECEIPT_VERSION, Anchor, RecordReceipt
+from nukez_protocol.records import TEAM_ID, Record
 from nukez_protocol.tiles import Tile
 from nukez_protocol.tokens import Revocation, is_loopback
 
 from ..errors import InputError, ServiceError
 
 T = TypeVar("T")
+R = TypeVar("R", Receipt, RecordReceipt)
 
 _SMALL = 1 << 20
 _PAGE = 32 << 20  # 500 receipts of the largest size
 _MAX_PAGES = 20_000
+
+
+class _Problem(Refusal, frozen=True):
+    newest: str | None = None
 
 
 class ServiceClient:
@@ -70,27 +77,45 @@ class ServiceClient:
             raise ServiceError(f"{self.url} answered {len(answer.results)} of {len(submissions)} submissions")
         return answer
 
+    def submit_record(self, record: Record) -> RecordReceipt:
+        try:
+            answer = self._post("/v1/records", record.to_dict())
+        except ServiceError as error:
+            if error.status not in (404, 405):
+                raise
+            message = f"{self.url} takes no records: check the URL, or ask its operator to upgrade from 0.1.0"
+            raise ServiceError(message, error.status) from None
+        return self._readable(self._decode(RecordReceipt, answer))
+
     def receipt(self, receipt_id: str) -> Receipt:
         return self._readable(self._decode(Receipt, self._get(f"/v1/receipts/{receipt_id}")))
 
     def receipt_pages(
         self,
-        locker_id: str,
+        owner: str,
         token: str,
         *,
         project: str | None = None,
         latest: bool = False,
         page_size: int = MAX_PAGE_SIZE,
     ) -> Iterator[list[Receipt]]:
-        """A locker's receipts, newest first. `locker.read_locker` verifies them."""
+        """The snapshots of a locker or a team, by its id, newest first. `locker.reading` verifies them."""
         query = {"project_id": project, "latest": "true" if latest else None, "limit": page_size}
-        for page in self._pages(ReceiptPage, f"/v1/lockers/{locker_id}/snapshots", query, token):
+        for page in self._pages(ReceiptPage, f"{_path_of(owner)}/snapshots", query, token):
             yield [self._readable(receipt) for receipt in page.receipts]
 
-    def projects(self, locker_id: str, token: str) -> list[Project]:
-        return self._decode(
-            ProjectList, self._get(f"/v1/lockers/{locker_id}/projects", token, _PAGE)
-        ).projects
+    def record_pages(self, owner: str, token: str, listing: str) -> Iterator[list[RecordReceipt]]:
+        """The `records` of a locker or a team, or a team's `erasures`, oldest first."""
+        pages = self._pages(RecordPage, f"{_path_of(owner)}/{listing}", {"limit": MAX_PAGE_SIZE}, token)
+        try:
+            for page in pages:
+                yield [self._readable(receipt) for receipt in page.receipts]
+        except ServiceError as error:
+            if error.status != 404:  # which is how a 0.1.0 service says that there are none
+                raise
+
+    def projects(self, owner: str, token: str) -> list[Project]:
+        return self._decode(ProjectList, self._get(f"{_path_of(owner)}/projects", token, _PAGE)).projects
 
     def revoke(self, locker_id: str, revocation: Revocation) -> None:
         self._post(f"/v1/lockers/{locker_id}/revocations", revocation)
@@ -162,7 +187,7 @@ class ServiceClient:
                 f"{self.url} doesn't answer as a Nukez service does ({str(error)[:200]}): check the URL"
             ) from None
 
-    def _readable(self, receipt: Receipt) -> Receipt:
+    def _readable(self, receipt: R) -> R:
         if receipt.version != RECEIPT_VERSION:
             raise ServiceError(f"{self.url} gives receipts of another version: upgrade the client")
         return receipt
@@ -170,7 +195,7 @@ class ServiceClient:
     def _error(self, answer: Answer) -> ServiceError:
         pause = answer.retry_after
         with contextlib.suppress(ValueError):  # a proxy's error page is no problem document
-            return self.refusal(_read(Refusal, answer.body), status=answer.status, retry_after=pause)
+            return self.refusal(_read(_Problem, answer.body), status=answer.status, retry_after=pause)
         message = f"{self.url} answered HTTP {answer.status}"
         if 300 <= answer.status < 400:
             message += f", a redirect to {answer.headers.get('location', '')[:200]}: use the final URL"
@@ -182,7 +207,8 @@ class ServiceClient:
         self, problem: Refusal, status: int | None = None, retry_after: float | None = None
     ) -> ServiceError:
         message = f"{self.url} answered {problem.code[:60]}: {problem.detail[:400]}"
-        return ServiceError(message, status=status, code=problem.code, retry_after=retry_after)
+        newest = problem.newest if isinstance(problem, _Problem) else None
+        return ServiceError(message, status=status, code=problem.code, retry_after=retry_after, newest=newest)
 
     def close(self) -> None:
         self._transport.close()
@@ -192,6 +218,10 @@ class ServiceClient:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _path_of(owner: str) -> str:
+    return f"/v1/teams/{owner}" if TEAM_ID.fullmatch(owner) else f"/v1/lockers/{owner}"
 
 
 def _read(kind: type[T], body: bytes) -> T:

@@ -44,12 +44,13 @@ class Chains:
         for anchor in receipt.anchors:
             claim = (key, origin, *(getattr(anchor, field) for field in Anchor.__struct_fields__))
             if claim not in self._outcomes:
-                self._outcomes[claim] = self._ask(anchor, origin, key)
+                self._outcomes[claim] = self.ask(anchor, origin, key)
             outcomes.append(self._outcomes[claim])
         doubts = dict.fromkeys(each for each in outcomes if isinstance(each, str))
         return [each for each in outcomes if not isinstance(each, str)], list(doubts)
 
-    def _ask(self, anchor: Anchor, origin: str, key: LogKey | None) -> ConfirmedAnchor | str:
+    def ask(self, anchor: Anchor, origin: str, key: LogKey | None) -> ConfirmedAnchor | str:
+        """One anchor that passed, or why it was not checked."""
         if key not in self._nodes:
             self._nodes[key] = Nodes(self._rpc, self._trusted.signer_pins(key))
         nodes, doubt = self._nodes[key], self._trusted.distrust(key, anchor)
