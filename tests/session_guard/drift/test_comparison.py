@@ -7,7 +7,6 @@ import pytest
 
 from nukez_session_guard import BehavioralSnapshot, NukezError
 from nukez_session_guard.drift.comparison import Observed, Selector, compare, find_changes
-from nukez_session_guard.drift.comparison.estimate import critical_t
 from support.programs import ROOT
 from support.reference import unpack_transcripts
 from support.samples import snapshot
@@ -162,11 +161,6 @@ def test_changes_of_model_and_of_version_are_found_apart():
         ("claude-code 1.8..1.9 to 1.10", "no_clear_difference"),
         ("old to new", "differs"),
     ]
-
-
-@pytest.mark.parametrize(("degrees", "published"), [(1, 12.706), (2, 4.303), (5, 2.571), (30, 2.042)])
-def test_students_t(degrees, published):
-    assert critical_t(0.05, degrees) == pytest.approx(published, abs=0.001)
 
 
 def test_the_targets_hold_on_real_sessions(tmp_path_factory):

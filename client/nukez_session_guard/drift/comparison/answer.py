@@ -4,11 +4,12 @@ import math
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
+from statistics import NormalDist
 from typing import Any, Literal
 
 from ...measure import rates
 from ...measure.rates import Rate
-from .estimate import FEWEST_SESSIONS, Estimate, Sample, critical_t, estimate
+from .estimate import FEWEST_SESSIONS, Estimate, Sample, estimate
 from .selectors import Observed, Selector
 
 # Evidence files name the method, and later releases must give them the same answer. So any change to the
@@ -153,7 +154,7 @@ def _with_intervals(estimates: dict[str, Estimate]) -> Iterator[MetricAnswer]:
     open_questions, all_differ = len(estimates), True
     for name in sorted(estimates, key=clearness, reverse=True):
         found = estimates[name]
-        reach = found.error * critical_t(_TAILS / open_questions, found.degrees)
+        reach = found.error * NormalDist().inv_cdf(1 - _TAILS / 2 / open_questions)
         differs = abs(found.log_ratio) - reach > math.log(MARGIN)
         logs = (found.log_ratio, found.log_ratio - reach, found.log_ratio + reach)
         ratios = (math.exp(max(-_LARGEST_LOG, min(each, _LARGEST_LOG))) for each in logs)

@@ -32,8 +32,7 @@ class Estimate:
     b: float | None
     log_ratio: float
     error: float  # the standard error of `log_ratio`
-    degrees: int  # of freedom
-    by_day: bool  # False if a side has a single day, so that the error comes from its sessions
+    by_day: bool  # False if a side has a single day, so that the error comes from sessions alone
 
 
 def estimate(rate: Rate, samples: Sequence[Sample]) -> Estimate | None:
@@ -45,20 +44,19 @@ def estimate(rate: Rate, samples: Sequence[Sample]) -> Estimate | None:
         return None
     table = _Table(rate, samples)
     by_day = all(len({each.day for each in side}) > 1 for side in sides)
-    units: dict[Hashable, list[Sample]] = defaultdict(list)
-    for position, sample in enumerate(samples):
-        units[sample.day if by_day else position].append(sample)
-    log_ratio = table.log_ratio(without=())
-    without_each = [table.log_ratio(without=unit) for unit in units.values()]
-    mean = fmean(without_each)
-    variance = (len(units) - 1) * fmean((each - mean) ** 2 for each in without_each)
+    days: dict[str, list[Sample]] = defaultdict(list)
+    for sample in samples:
+        days[sample.day].append(sample)
+    # A few days can agree by chance, so the error is never taken to be less than the sessions show.
+    variance = table.variance([[sample] for sample in samples])
+    if by_day:
+        variance = max(variance, table.variance(days.values()))
     if not rate.geometric:  # a handful of events can't give a narrow interval, however evenly they fall
         counting = sum(1 / (sum(each.numerator for each in side) + _HALF_AN_EVENT) for side in sides)
         variance = max(variance, counting)
     a, b, weight = table.sums(without=())
-    return Estimate(
-        rate.value(a, weight), rate.value(b, weight), log_ratio, math.sqrt(variance), len(units) - 1, by_day
-    )
+    log_ratio = table.log_ratio(without=())
+    return Estimate(rate.value(a, weight), rate.value(b, weight), log_ratio, math.sqrt(variance), by_day)
 
 
 class _Table:
@@ -90,6 +88,12 @@ class _Table:
         least_a, least_b = (weight * _HALF_AN_EVENT / (trials or 1) for trials in self._trials)
         return math.log((b or min(least_b, a)) / (a or min(least_a, b)))
 
+    def variance(self, units: Iterable[Iterable[Sample]]) -> float:
+        """The jackknife's: from how far the ratio moves when each unit in turn is left out."""
+        without_each = [self.log_ratio(without=unit) for unit in units]
+        mean = fmean(without_each)
+        return (len(without_each) - 1) * fmean((each - mean) ** 2 for each in without_each)
+
     def _tally(self, samples: Iterable[Sample]) -> dict[Hashable, list[float]]:
         most = _MOST_RESEARCH_TRIALS if self._rate is RESEARCH_PER_CHANGE else _MOST_TRIALS
         cells: dict[Hashable, list[float]] = defaultdict(lambda: [0.0] * 4)
@@ -111,22 +115,3 @@ class _Table:
 def _less(whole: float, part: float) -> float:
     """The difference, which is exactly 0 where only rounding is left."""
     return 0.0 if math.isclose(whole, part) else whole - part
-
-
-def critical_t(tails: float, degrees: int) -> float:
-    """The value beyond which Student's t has this much probability, on both sides together."""
-    low, high = 0.0, math.pi / 2
-    for _ in range(50):
-        angle = (low + high) / 2
-        low, high = (angle, high) if _t_within(angle, degrees) < 1 - tails else (low, angle)
-    return math.sqrt(degrees) * math.tan(high)
-
-
-def _t_within(angle: float, degrees: int) -> float:
-    """P(|t| < sqrt(degrees) * tan(angle)), which is a finite series for whole degrees of freedom."""
-    odd, cosine = degrees % 2, math.cos(angle)
-    term, series = cosine if odd else 1.0, 0.0
-    for power in range(odd, degrees - 1, 2):
-        series += term
-        term *= cosine**2 * (power + 1) / (power + 2)
-    return (angle + math.sin(angle) * series) * 2 / math.pi if odd else math.sin(angle) * series
