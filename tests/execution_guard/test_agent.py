@@ -46,6 +46,32 @@ def test_a_new_project_runs_and_no_network_is_used(monkeypatch):
     assert judge() == ("RUN", "learning")
 
 
+@pytest.mark.parametrize("command", [["evaluate"], ["run", "--", "true"]])
+def test_an_unknown_project_runs_with_a_warning_unless_history_is_required(steady, command):
+    def guard(*options):
+        return run("execution-guard", command[0], "--profile=agent", "--timeout=60", *options, *command[1:])
+
+    warned, refused = guard("--project=orchrad"), guard("--project=orchrad", "--require-history")
+    assert (warned.returncode, refused.returncode) == (0, 12)
+    assert "nothing is known of project orchrad" in warned.stderr
+    assert "nothing is known of project orchrad" in refused.stdout + refused.stderr
+    known = guard("--project=orchard", "--require-history")
+    assert (known.returncode, known.stderr) == (0, "")
+
+
+def test_history_cannot_be_required_of_no_project(stacks, in_process):
+    status, _, err = in_process("evaluate", *stacks.flags, "--require-history")
+    assert (status, stacks.requests) == (2, [])
+    assert "add --project NAME or --profile agent" in err
+
+
+@pytest.mark.parametrize("command", ["evaluate", "doctor"])
+def test_the_default_profile_is_named_with_the_others(stacks, in_process, command):
+    note = json.loads(in_process(command, *stacks.flags)[1])["note"]
+    assert all(f"`{profile}`" in note for profile in ("stacks", "agent", "nukez"))
+    assert "note" not in json.loads(in_process(command, *stacks.flags, "--profile=stacks")[1])
+
+
 def test_run_refuses_while_the_project_drifts(steady):
     def deploy():
         options = ("--profile", "agent", "--project", "orchard", "--timeout", 60)

@@ -2,7 +2,8 @@
 
 import json
 import sys
-from typing import Annotated, NoReturn
+from collections.abc import Callable
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -12,6 +13,7 @@ from nukez_session_guard.errors import InputError, StateError
 
 from .. import engine
 from ..diagnosis import diagnose
+from ..evaluation import Evaluation
 from ..replay import ReplayStore, job_hash
 from ..sources import describe
 from ..verdict import Verdict
@@ -23,6 +25,10 @@ PROGRAM = "execution-guard"
 DUPLICATE = 13
 NOT_EXECUTABLE = 126
 NOT_FOUND = 127
+_DEFAULT_PROFILE = (
+    "No --profile was given, so this checked `stacks`: Bitcoin, Stacks and a sponsor relay. "
+    "The others are `agent`, for a project's coding agents, and `nukez`, for a Nukez service."
+)
 
 app = new_app("Is it safe to go on? Exits 0 at RUN, 10 at CAUTION, 11 at SOFT_PAUSE and 12 at HARD_STOP.")
 
@@ -45,10 +51,8 @@ def main() -> None:
 def evaluate(target: Target, as_json: JsonOption = False) -> None:
     """Score every layer and give the verdict."""
     evaluation = engine.evaluate(target.layers(), timeout=target.timeout)
-    if _for_people(as_json):
-        show_evaluation(evaluation)
-    else:
-        say_json(evaluation.to_dict())
+    _report(evaluation.to_dict(), lambda: show_evaluation(evaluation), target, as_json)
+    _warn(evaluation)
     raise typer.Exit(evaluation.verdict.exit_status)
 
 
@@ -57,7 +61,7 @@ def evaluate(target: Target, as_json: JsonOption = False) -> None:
 def doctor(target: Target, as_json: JsonOption = False) -> None:
     """Show which endpoints answer. Exits 1 unless all is well."""
     diagnosis = diagnose(target.layers(), timeout=target.timeout)
-    (show_diagnosis if _for_people(as_json) else say_json)(diagnosis)
+    _report(diagnosis, lambda: show_diagnosis(diagnosis), target, as_json)
     raise typer.Exit(0 if diagnosis["overall"] == "ok" else 1)
 
 
@@ -110,8 +114,10 @@ def run(
         print(json.dumps(evaluation.to_dict()), file=sys.stderr, flush=True)
     if verdict < min_verdict:
         _stop(f"not run, at {verdict}: {evaluation.reason}", verdict.exit_status)
-    if verdict is not Verdict.RUN and not as_json:
-        complain(f"{PROGRAM}: {verdict}: {evaluation.reason}")
+    if not as_json:
+        _warn(evaluation)
+        if verdict is not Verdict.RUN:
+            complain(f"{PROGRAM}: {verdict}: {evaluation.reason}")
     _start(program, command, job)
 
 
@@ -131,6 +137,21 @@ def _start(program: str, command: list[str], job: tuple[str, int, int] | None) -
         if check:
             store.release(check)
         _stop(f"can't start {command[0]}: {error.strerror}", NOT_EXECUTABLE)
+
+
+def _report(result: dict[str, Any], show: Callable[[], None], target: Target, as_json: bool) -> None:
+    if not _for_people(as_json):
+        say_json(result if target.profile else {**result, "note": _DEFAULT_PROFILE})
+        return
+    show()
+    if not target.profile:
+        say(f"\n{_DEFAULT_PROFILE}")
+
+
+def _warn(evaluation: Evaluation) -> None:
+    for layer in evaluation.layers:
+        if warning := layer.signals.get("warning"):
+            complain(f"{PROGRAM}: warning: {warning}")
 
 
 def _for_people(as_json: bool) -> bool:

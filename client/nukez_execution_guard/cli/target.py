@@ -45,10 +45,15 @@ def _option(argument: str, metavar: str, help: str) -> Any:
 
 @dataclass(frozen=True)
 class Target:
-    profile: Annotated[Profile, typer.Option(case_sensitive=False, help="What to check.")] = Profile.STACKS
+    profile: Annotated[
+        Profile | None, typer.Option(case_sensitive=False, help="What to check. Default: stacks.")
+    ] = None
     project: Annotated[
         str | None, typer.Option(metavar="NAME", help="Cap the verdict by this project's drift.")
     ] = None
+    require_history: Annotated[
+        bool, typer.Option("--require-history", help="Refuse if this machine has no session of the project.")
+    ] = False
     timeout: Annotated[float, typer.Option(metavar="SECONDS", help="How long to wait for all sources.")] = (
         DEFAULT_TIMEOUT
     )
@@ -68,23 +73,27 @@ class Target:
     ] = None
 
     def layers(self) -> list[BaseLayer]:
-        given = self._profile_arguments()
-        if self.profile is Profile.AGENT:
-            return guard.agent_layers(self.project)
-        build = guard.stacks_layers if self.profile is Profile.STACKS else guard.nukez_layers
-        return build(**given) + ([] if self.project is None else guard.agent_layers(self.project))
+        profile = self.profile or Profile.STACKS
+        given = self._profile_arguments(profile)
+        behavior = []
+        if profile is Profile.AGENT or self.project is not None:
+            behavior = guard.agent_layers(self.project, require_history=self.require_history)
+        elif self.require_history:
+            raise InputError("--require-history is about a project: add --project NAME or --profile agent")
+        if profile is Profile.AGENT:
+            return behavior
+        build = guard.stacks_layers if profile is Profile.STACKS else guard.nukez_layers
+        return build(**given) + behavior
 
-    def _profile_arguments(self) -> dict[str, Any]:
+    def _profile_arguments(self, chosen: Profile) -> dict[str, Any]:
         """A flag that went unheeded would leave its user sure of a check that was never made."""
         given = {}
         for profile, flags in _FLAGS.items():
             for flag, name in flags.items():
                 if (value := getattr(self, name)) is None:
                     continue
-                if profile is not self.profile:
-                    raise InputError(
-                        f"{flag} is no option of profile {self.profile}: use --profile {profile}"
-                    )
+                if profile is not chosen:
+                    raise InputError(f"{flag} is no option of profile {chosen}: use --profile {profile}")
                 if value == "":
                     raise InputError(f"{flag} is empty: give it a value, or leave it out")
                 given[name] = value
