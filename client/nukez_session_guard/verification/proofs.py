@@ -18,7 +18,7 @@ from nukez_protocol import (
     locker_id,
 )
 from nukez_protocol.checkpoint import read_checkpoint
-from nukez_protocol.receipt import Anchor, ProvenAnchor
+from nukez_protocol.receipt import Anchor, AnyReceipt, ProvenAnchor
 from nukez_protocol.signatures import check_signature
 from nukez_protocol.snapshot import parse_signed_text
 from nukez_protocol.submission import content_hash
@@ -74,7 +74,7 @@ def check_signer(receipt: Receipt, expected: Sequence[str] = ()) -> None:
         raise VerificationError("signature", "the signer or the signature is not in normal form")
 
 
-def check_ids(receipt: Receipt, asked_for: str | None) -> None:
+def check_ids(receipt: AnyReceipt, asked_for: str | None) -> None:
     """3. Both ids are derived from the statement, and this is the receipt that was asked for."""
     if receipt.receipt_id != receipt.oev.receipt_id:
         raise VerificationError("receipt_id", "the receipt id is not derived from this statement")
@@ -90,7 +90,7 @@ def check_log_signature(note: str, keys: Sequence[LogKey]) -> tuple[Checkpoint, 
         return check_checkpoint(note, keys)
 
 
-def check_entry(receipt: Receipt) -> Checkpoint:
+def check_entry(receipt: AnyReceipt) -> Checkpoint:
     """5. The recomputed entry is at its index in the checkpoint's tree."""
     log = receipt.log
     with failing("inclusion"):

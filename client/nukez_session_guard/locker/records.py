@@ -1,0 +1,82 @@
+"""Records: sending one, reading a listing of them, and keeping those that were signed here."""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+from nukez_protocol.receipt import RecordReceipt
+from nukez_protocol.records import Record, open_record
+from nukez_protocol.roster import LoggedRecord
+from nukez_protocol.submission import Oev
+
+from ..errors import VerificationError
+from ..home.database import Database
+from ..home.settings import Settings
+from ..service.client import ServiceClient
+from ..verification.history import check_history
+from ..verification.records import check_record_receipt
+from ..verification.trust import Pins
+
+_MIGRATIONS = [
+    (
+        """CREATE TABLE records (
+            signed_text TEXT NOT NULL, content_hash TEXT NOT NULL, signer TEXT NOT NULL,
+            signature TEXT NOT NULL, UNIQUE (content_hash, signer))""",
+    )
+]
+
+
+class SignedRecords:
+    """Our own records that a service has logged, kept to send again if it loses them."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._database = Database(settings.home / "records.db", _MIGRATIONS)
+
+    def save(self, records: Iterable[Record]) -> None:
+        if rows := [record_columns(record) for record in records]:
+            with self._database.writing() as connection:
+                connection.executemany("INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?)", rows)
+
+    def all(self) -> list[Record]:
+        """Oldest first."""
+        return self._database.decoded(stored_record, "SELECT * FROM records ORDER BY rowid")
+
+
+def record_columns(record: Record) -> tuple[str, str, str, str]:
+    return record.signed_text, record.oev.content_hash, record.signer, record.oev.signature
+
+
+def stored_record(signed_text: str, content_hash: str, signer: str, signature: str) -> Record:
+    return open_record(signed_text, Oev(content_hash, signer, signature))
+
+
+def send_record(client: ServiceClient, settings: Settings, record: Record) -> LoggedRecord:
+    """Have the service log a record of ours, verify its receipt, and keep the record."""
+    pins = Pins(settings)
+    key = pins.current_key(client)
+    receipt = client.submit_record(record)
+    logged = check_record_receipt(receipt, [key])
+    if logged.record != record:
+        raise VerificationError("receipt_id", f"{client.url} gave the receipt of another record")
+    SignedRecords(settings).save([record])
+    check_history(client, pins, key, [receipt.log.checkpoint])
+    return logged
+
+
+def read_records(
+    client: ServiceClient,
+    settings: Settings,
+    owner: str,
+    token: str,
+    listing: Literal["records", "erasures"] = "records",
+) -> Iterator[LoggedRecord]:
+    """The records that a locker or a team lists, oldest first. `owner` is its id.
+
+    Each is signed, and is in the one history that this client has seen. The caller checks whose they are.
+    """
+    pins = Pins(settings)
+    key = pins.current_key(client)
+    page: list[RecordReceipt]
+    for page in filter(None, client.record_pages(owner, token, listing)):
+        verified = [check_record_receipt(receipt, [key]) for receipt in page]
+        check_history(client, pins, key, {receipt.log.checkpoint for receipt in page})
+        yield from verified
