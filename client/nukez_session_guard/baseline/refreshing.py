@@ -8,6 +8,7 @@ from nukez_protocol import Signer
 
 from ..errors import InputError, ServiceError, UntrustedKeyError, VerificationError
 from ..home.settings import DEFAULT_URL, Settings
+from ..locker.outbox import Outbox
 from ..locker.receipts import Receipts
 from ..locker.streams import Streams
 from ..signing.handler import SigningHandler
@@ -42,6 +43,8 @@ def has_service(settings: Settings) -> bool:
 
 def refresh_baseline(settings: Settings, signer: Signer, project: str, *, timeout: float = 5.0) -> Refresh:
     """Fetch, verify and save each session's furthest snapshot. Trouble with the service never raises."""
+    if not Outbox(settings).may_name(project):  # it stays on this machine, and so does its baseline
+        return Refresh()
     handler = SigningHandler(signer)
     refresh = attempt(settings, timeout, lambda client: _fetch(client, settings, handler, project))
     if not refresh.unreachable:  # going silent doesn't clear a service of what it was caught at
@@ -63,7 +66,7 @@ def _fetch(
     def read() -> list[Attested]:
         listed: list[Attested] = []
         try:
-            listed.extend(read_locker(client, pins, token, project=project, latest=True))
+            listed.extend(read_locker(client, settings, token, project=project, latest=True))
         finally:  # if time runs out on a long history, its newest pages are the ones that matter
             store.save([each for each in listed if each.receipt.receipt_id not in known])
         return listed

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..drift import DriftReport
 from ..history import History, LocalSession
+from ..history.exclusions import Exclusions
 from ..history.projects import check_name
 from ..home.settings import Settings
 from ..locker.streams import Streams
@@ -36,14 +37,15 @@ def name_sessions(
     """Apply `--project`, or else NUKEZ_PROJECT.
 
     The variable may have been set for other work, so it leaves a signed session where it is: under a second
-    name, the locker would hold it twice.
+    name, the locker would hold it twice. An excluded project's sessions always stay, or they would be sent.
     """
     if (project := chosen_project(settings, option)) is None:
         return list(sessions)
     signed = signed_names(settings) if option is None else {}
+    excluded = Exclusions(settings.home).among({each.snapshot.project_id for each in sessions})
     return [
         each
-        if each.snapshot.project_id in signed.get(each.snapshot.session_id, ())
+        if each.snapshot.project_id in excluded.union(signed.get(each.snapshot.session_id, ()))
         else replace(each, snapshot=replace(each.snapshot, project_id=project))
         for each in sessions
     ]

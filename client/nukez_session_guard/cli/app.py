@@ -16,7 +16,7 @@ from .terminal import complain
 USAGE_ERROR = 2
 
 _PANELS = {
-    "Coding agents": ("init", "scan", "watch", "run", "hooks", "statusline", "flush"),
+    "Coding agents": ("init", "scan", "watch", "run", "hooks", "statusline", "flush", "exclude", "uninstall"),
     "Drift and reports": (
         "status",
         "compare",

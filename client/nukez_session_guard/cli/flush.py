@@ -30,8 +30,7 @@ def command(
     for warning in catch_up(settings):
         complain(f"warning: {warning}")
     outbox = Outbox(settings)
-    if everything:
-        outbox.queue_all_again()
+    outbox.claim(again=everything)
     delivery = deliver(settings, timeout, progress=_show_progress if sys.stderr.isatty() else None)
     set_aside = outbox.refused()
     if as_json:
@@ -48,6 +47,10 @@ def command(
             say(line)
         if set_aside:
             say("`nukez flush --all` tries again what was set aside.")
+        if held := outbox.held_back():
+            say(
+                f"{held} snapshot(s) stay on this machine: see `nukez exclude`, or the scope of `nukez init`."
+            )
     raise typer.Exit(exit_status(delivery))
 
 

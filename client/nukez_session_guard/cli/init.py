@@ -3,25 +3,26 @@
 import os
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
 from ..agents.hooks.protocol import Scope
-from ..baseline.survey import chosen_project, name_sessions
+from ..baseline.survey import chosen_project
 from ..history import History
 from ..home.settings import Settings, load_settings
 from ..hooks.install import chosen_agents, install
 from ..hooks.selftest import try_hook
-from ..locker.delivery import deliver
+from ..locker.delivery import Delivery, deliver
 from ..recording.recorder import Recorder
 from ..setup.first_run import meet_service, remember
+from ..setup.plan import Plan, make_plan, scratch_copy, sign_sample
 from ..signing.keys import find_key, key_path
 from ..status.hooks import hook_health
 from ..verification.trust import Pins
 from .hooks import AgentOption, ScopeOption, describe_install, raise_errors
 from .scan import reading_progress
-from .terminal import JsonOption, UrlOption, complain, say, say_json
+from .terminal import JsonOption, UrlOption, YesOption, complain, confirm, say, say_json
 
 _DELIVERY_SECONDS = 120.0
 _WARNINGS_SHOWN = 5
@@ -34,6 +35,10 @@ def command(
     url: UrlOption = None,
     scope: ScopeOption = Scope.USER,
     agents: AgentOption = None,
+    yes: YesOption = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show what would be sent, with a sample, and change nothing.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Set up: make a key, save the settings, attest past sessions, and install and test the hooks."""
@@ -47,12 +52,18 @@ def command(
     chosen_project(settings, None)
     agents = chosen_agents(agents or ())
     new_key = find_key(settings) is None
+    if dry_run:
+        _dry_run(settings, scope, tell, as_json)
+        return
+    plan = _show_plan(settings, scope, tell)
+    confirm("Go ahead?", yes, "Nothing was signed, sent or installed.")
+
     recorder = Recorder(settings)
     source = "NUKEZ_KEY" if settings.key else key_path(settings)
     tell("Key", f"{recorder.signer.identity} ({'new, in' if new_key else 'from'} {source})")
-    facts: Facts = {"identity": recorder.signer.identity, "url": settings.url}
+    facts = {"identity": recorder.signer.identity, **_plan_facts(settings, plan)}
 
-    error = meet_service(settings, recorder.signer)
+    error = meet_service(settings, recorder.signer, plan.scope)
     remember(settings, url_given=url is not None)
     tell("Service", f"none for now: {error}" if error else settings.url)
     if error:
@@ -60,13 +71,58 @@ def command(
     facts["service_error"] = error and str(error)
     _warn_of_variables(settings)
 
-    facts |= _backfill(recorder, tell, send=error is None or error.status is not None)
+    facts |= _backfill(recorder, plan, tell, send=error is None or error.status is not None)
     facts |= _hooks(settings, scope, agents, tell)
     if as_json:
         say_json(facts)
-    if facts["faults"]:
+    if facts["all_refused"]:
+        tell("Failed", f"{settings.url} took nothing. Once that is put right, run `nukez init` again.")
+    if facts["faults"] or facts["all_refused"]:
         raise typer.Exit(1)
     tell("Next", "Use your agents as usual. `nukez status` says how they are doing.")
+
+
+def _show_plan(settings: Settings, scope: Scope, tell: Tell) -> Plan:
+    """Read what is new in the transcripts, and say what would be sent where."""
+    with reading_progress() as progress:
+        warnings = History(settings.home).update_all(None, progress).warnings
+    for warning in warnings[:_WARNINGS_SHOWN]:
+        complain(f"warning: {warning}")
+    if len(warnings) > _WARNINGS_SHOWN:
+        complain(f"warning: and {len(warnings) - _WARNINGS_SHOWN} more, which `nukez scan` lists")
+    plan = make_plan(settings, here_only=scope is not Scope.USER)
+    later = "any project" if plan.scope is None else " or ".join(sorted(plan.scope))
+    tell(
+        "Sends", f"to {settings.url}: {sum(plan.sent.values())} past session(s), and each new one in {later}"
+    )
+    for project, sessions in plan.sent.items():
+        tell("", f"{sessions:>6}  {project}")
+    for project, sessions in plan.excluded.items():
+        tell("", f"{sessions:>6}  {project} is excluded, and stays on this machine")
+    tell("", "The service gets project names, session ids, times, models and counts. It gets no path,")
+    tell("", "command, prompt or code. `nukez exclude PROJECT` keeps a project on this machine.")
+    return plan
+
+
+def _plan_facts(settings: Settings, plan: Plan) -> Facts:
+    return {
+        "url": settings.url,
+        "sessions": len(plan.sessions),
+        "projects": plan.sent,
+        "excluded": plan.excluded,
+    }
+
+
+def _dry_run(settings: Settings, scope: Scope, tell: Tell, as_json: bool) -> None:
+    with scratch_copy(settings) as scratch:
+        plan = _show_plan(scratch, scope, tell)
+        sample = sign_sample(scratch, plan)
+    if as_json:
+        say_json({"dry_run": True, **_plan_facts(settings, plan), "sample": sample})
+        return
+    tell("Sample", "the newest session's snapshot:" if plan.sessions else "a made-up snapshot:")
+    say_json(sample)
+    say("This was a dry run: nothing was changed or sent.")
 
 
 def _warn_of_variables(settings: Settings) -> None:
@@ -80,24 +136,21 @@ def _warn_of_variables(settings: Settings) -> None:
         complain("warning: NUKEZ_URL is set in this shell, and wins over the saved URL: unset it")
 
 
-def _backfill(recorder: Recorder, tell: Tell, *, send: bool) -> Facts:
-    history = History(recorder.settings.home)
-    with reading_progress() as progress:
-        warnings = history.update_all(None, progress).warnings
-    for warning in warnings[:_WARNINGS_SHOWN]:
-        complain(f"warning: {warning}")
-    if len(warnings) > _WARNINGS_SHOWN:
-        complain(f"warning: and {len(warnings) - _WARNINGS_SHOWN} more, which `nukez scan` lists")
-    # Also those whose transcripts their agent has deleted since.
-    sessions = name_sessions(recorder.settings, history.sessions())
-    signed = recorder.backfill(sessions, time.time())
-    projects = {each.snapshot.project_id for each in sessions}
-    found = f"{len(sessions)} session(s) in {len(projects)} project(s), {signed} newly signed"
-    tell("History", found if sessions else "no sessions of any agent yet")
-    if send:
-        for line in deliver(recorder.settings, _DELIVERY_SECONDS).lines():
-            tell("", line)
-    return {"sessions": len(sessions), "signed": signed, "waiting": recorder.outbox.count("waiting")}
+def _backfill(recorder: Recorder, plan: Plan, tell: Tell, *, send: bool) -> Facts:
+    signed = recorder.backfill(plan.sessions, time.time())
+    projects = {each.snapshot.project_id for each in plan.sessions}
+    found = f"{len(plan.sessions)} session(s) in {len(projects)} project(s), {signed} newly signed"
+    tell("History", found if plan.sessions else "no sessions to attest yet")
+    delivery = deliver(recorder.settings, _DELIVERY_SECONDS) if send else Delivery()
+    for line in delivery.lines():
+        tell("", line)
+    return {
+        "signed": signed,
+        "delivered": delivery.delivered,
+        "refused": len(delivery.refused),
+        "all_refused": delivery.all_refused,
+        "waiting": recorder.outbox.count("waiting"),
+    }
 
 
 def _hooks(settings: Settings, scope: Scope, agents: list[str], tell: Tell) -> Facts:

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Ask no question.")]
 UrlOption = Annotated[
     str | None,
     typer.Option("--url", metavar="URL", help="The service. Default: NUKEZ_URL, or the saved one."),
@@ -34,6 +35,16 @@ def say(line: object = "") -> None:
 def complain(line: object) -> None:
     """Print one line of progress, warning or error."""
     print(plain(line), file=sys.stderr, flush=True)
+
+
+def confirm(question: str, yes: bool, if_not: str) -> None:
+    """Exit with status 1 unless the user agrees. With `yes`, or with no terminal, nothing is asked."""
+    if yes or not (sys.stdin and sys.stdin.isatty()):
+        return
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        complain(if_not)
+        raise typer.Exit(1)
 
 
 def say_json(value: object) -> None:

@@ -100,7 +100,7 @@ def _fetch(client: ServiceClient, settings: Settings, teammate: Teammate, now: f
 
     def read() -> list[Attested]:
         size = _POLL_PAGE_SIZE if held else MAX_PAGE_SIZE
-        receipts = read_locker(client, pins, teammate.token, latest=True, page_size=size)
+        receipts = read_locker(client, settings, teammate.token, latest=True, page_size=size)
         listed = list(takewhile(lambda each: each.receipt.log.index >= oldest, receipts))
         store.save(listed)
         return listed

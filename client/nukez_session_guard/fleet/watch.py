@@ -6,6 +6,7 @@ from typing import Any
 
 from ..baseline import Refresh
 from ..errors import AlarmError
+from ..history.exclusions import Exclusions
 from ..home.settings import Settings
 from .alarms import Alarm, Alert
 from .store import FleetStore
@@ -54,7 +55,7 @@ def sound_alarms(settings: Settings, seen: Look, alarms: Iterable[Alarm]) -> lis
     for alarm in alarms:
         if health.fleet_alert and store.claim(alarm.key, seen.at):
             try:
-                alarm.sound(Alert(health.fleet_alert, tuple(_lines(seen.fleet)), seen.to_dict()))
+                alarm.sound(Alert(health.fleet_alert, tuple(_lines(settings, seen.fleet)), seen.to_dict()))
             except AlarmError as error:
                 failures.append(f"{error}; it will be tried again" if error.retry else str(error))
                 if error.retry:
@@ -66,13 +67,14 @@ def sound_alarms(settings: Settings, seen: Look, alarms: Iterable[Alarm]) -> lis
     return failures
 
 
-def _lines(fleet: Fleet) -> Iterator[str]:
-    """Who is drifting where, one line for each signer and project."""
+def _lines(settings: Settings, fleet: Fleet) -> Iterator[str]:
+    """Who is drifting where, one line for each signer and project. An excluded project is not named."""
     lines = [
         f"{reporter.name}, {project}: {'; '.join(latest_alerts(sessions)) or 'drifting'}"
         for reporter in fleet.reporters
         for project, sessions in reporter.by_project().items()
         if any(session.member.drifting for session in sessions)
+        and not Exclusions(settings.home).covers(project)
     ]
     for line in lines[:_LINES_IN_ALERT]:
         yield " ".join(line.encode(errors="replace").decode().split())  # a teammate wrote some of it

@@ -6,6 +6,7 @@ import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from ..errors import InputError
 from ..home.damage import parsing
@@ -37,16 +38,41 @@ def project_name(cwd: str, remembered: str | None = None) -> str:
 
 def declared_name(cwd: str) -> str | None:
     """The `project` of the nearest `.nukez.toml` in the repository."""
-    for folder in _up_to_repository(cwd):
-        if (file := folder / _PROJECT_FILE).is_file():
-            try:
-                name = tomllib.loads(read_text(file)).get("project")
-            except tomllib.TOMLDecodeError as error:
-                raise InputError(f"{file} is not valid TOML: {error}") from None
-            if not isinstance(name, str):
-                raise InputError(f'{file} needs a line such as: project = "my-project"')
-            return check_name(name, f"the project in {file}")
+    for file in _project_files(cwd):
+        declared = _read_project_file(file)
+        if "project" in declared:
+            return check_name(declared["project"], f"the project in {file}")
     return None
+
+
+def forbidding_file(cwd: str) -> str | None:
+    """The nearest `.nukez.toml` in the repository that sets `attest`, unless it sets it to true."""
+    for file in _project_files(cwd):
+        try:
+            attest = _read_project_file(file).get("attest")
+        except InputError:
+            return str(file)  # it may be meant to forbid it, and what is sent can't be taken back
+        if attest is not None:
+            return None if attest else str(file)
+    return None
+
+
+def _project_files(cwd: str) -> list[Path]:
+    return [file for folder in _up_to_repository(cwd) if os.path.isfile(file := folder / _PROJECT_FILE)]
+
+
+def _read_project_file(file: Path) -> dict[str, Any]:
+    try:
+        declared = tomllib.loads(read_text(file))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{file} is not valid TOML: {error}") from None
+    if not isinstance(declared.get("attest", True), bool):
+        raise InputError(f"attest in {file} must be true or false, without quotes")
+    if not isinstance(declared.get("project", ""), str) or (
+        declared and not {"project", "attest"} & {*declared}
+    ):
+        raise InputError(f'{file} needs a line such as: project = "my-project", or: attest = false')
+    return declared
 
 
 def check_name(name: str, what: str = "a project's name") -> str:

@@ -18,6 +18,7 @@ _LOSSES = {
     "attestations.db": "the outbox and the saved receipts; `nukez init` then signs and sends the sessions "
     "in your history again",
     "baselines.db": "each project's pinned period or reset; `nukez baseline` sets them again",
+    "exclusions.db": "the list of excluded projects, which are sent until you `nukez exclude` them again",
     "trust.db": "the pinned keys and the last checkpoint of each log, so a service that has changed its key "
     "or its history would go unnoticed",
     "fleet.db": "your teammates' tokens; `nukez fleet add` takes them again",

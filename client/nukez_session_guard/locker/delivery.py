@@ -21,6 +21,7 @@ from .receipts import Receipts
 # 400 usual snapshots fit in the 1 MiB that proxies allow by default, and 400 of the largest in 8 MiB.
 _BATCH = 400
 _REQUEST_SECONDS = 30.0
+_REFUSALS_SHOWN = 10
 
 # The codes with which a service refuses a snapshot for good. After any other error, such as a proxy's 403,
 # the snapshot stays in the outbox.
@@ -44,12 +45,23 @@ class Delivery:
     error: NukezError | None = None
     """Why some still wait."""
 
+    @property
+    def all_refused(self) -> bool:
+        """Whether the service answered, and took nothing. One that is down has refused nothing."""
+        forbidden = isinstance(self.error, ServiceError) and self.error.status in (401, 403)
+        return not self.delivered and (
+            bool(self.refused) or forbidden or isinstance(self.error, VerificationError)
+        )
+
     def lines(self) -> list[str]:
         """The outcome, for people."""
         lines = [f"Delivered {self.delivered} snapshot(s)."] if self.delivered else []
-        lines += [
-            f"Set aside {each.receipt_id} (session {each.session}): {each.reason}" for each in self.refused
-        ]
+        for each in self.refused[:_REFUSALS_SHOWN]:
+            lines.append(f"Set aside {each.receipt_id} (session {each.session}): {each.reason}")
+        if len(self.refused) > _REFUSALS_SHOWN:
+            lines.append(
+                f"Set aside {len(self.refused) - _REFUSALS_SHOWN} more, which `nukez flush --json` lists."
+            )
         if self.waiting:
             cause = f": {self.error}" if self.error else ""
             lines.append(f"{self.waiting} snapshot(s) wait in the outbox for `nukez flush`{cause}")
@@ -63,14 +75,14 @@ def deliver(
     only: str | None = None,
     progress: Callable[[int], None] | None = None,
 ) -> Delivery:
-    """Send what waits to `settings.url`, oldest first, for at most `seconds`.
+    """Send what waits for `settings.url`, oldest first, for at most `seconds`.
 
     No trouble with the service raises: it is in the result, and `Outbox.trouble` keeps it.
     `only` names the one receipt id to send. `progress` is told how many have been delivered so far.
     """
     outbox, result = Outbox(settings), Delivery()
-    if not outbox.count("waiting"):
-        return result
+    if not outbox.waiting(1, only):
+        return Delivery(waiting=outbox.count("waiting", any_service=False))
     earlier = outbox.trouble()
     # A clock that was set back must not stretch the pause.
     pause = earlier.until - time.time() if earlier and earlier.at <= time.time() else 0.0
@@ -87,7 +99,7 @@ def deliver(
             result.error = error
         if earlier or result.error:
             outbox.note_trouble(_trouble(result.error) if result.error else None)
-    result.waiting = outbox.count("waiting")
+    result.waiting = outbox.count("waiting", any_service=False)
     return result
 
 

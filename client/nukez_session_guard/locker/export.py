@@ -76,7 +76,7 @@ def export_locker(
     expected = saved.ids(signer, project)
     with ServiceClient(settings.service_url(), timeout=60, patience=120) as client:
         key = pins.current_key(client)
-        for attested in read_locker(client, pins, token, project=project):
+        for attested in read_locker(client, settings, token, project=project):
             writer.add(attested)
     for receipt_id in expected:
         if receipt_id not in writer.written and (kept := saved.get(receipt_id)):

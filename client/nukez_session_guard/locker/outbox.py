@@ -1,14 +1,33 @@
-"""The snapshots that are signed and not yet delivered."""
+"""The snapshots that are signed and not yet delivered. Each waits for the service that it was signed for."""
 
+import json
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from typing import Literal
 
-from nukez_protocol import Submission
+from nukez_protocol import LogKey, Submission
 from nukez_protocol.submission import Oev
 
-from ..home.settings import Settings
+from ..history.exclusions import Exclusions
+from ..home.settings import Settings, load_settings
 from .schema import State, open_database, read_snapshot, store_snapshot
+
+_CONFIGURED_SERVICE = ""
+_NO_SERVICE = "none"
+
+# Conditions on a snapshot. ?1 is a state, ?2 the projects that are not excluded, and ?3 and ?4 this service.
+_SELECTED = "state = ?1 AND project IN (SELECT value FROM json_each(?2))"
+_IN_SCOPE = """(NOT EXISTS (SELECT 1 FROM scopes WHERE service = ?3)
+    OR project IN (SELECT project FROM scopes WHERE service = ?3))"""
+_DELIVERABLE = f"{_SELECTED} AND service IN (?3, ?4)"
+_CLAIMABLE = f"{_SELECTED} AND (service IN (?3, ?4) OR {_IN_SCOPE})"
+
+# The projects that have a snapshot in a state. Unlike SELECT DISTINCT, it reads one row of each.
+_PROJECTS = """WITH RECURSIVE found(project) AS (
+    SELECT min(project) FROM snapshots WHERE state = ?1 UNION ALL
+    SELECT (SELECT min(project) FROM snapshots WHERE state = ?1 AND project > found.project)
+    FROM found WHERE project IS NOT NULL) SELECT project FROM found"""
 
 
 @dataclass(frozen=True)
@@ -29,47 +48,106 @@ class Trouble:
 
 
 class Outbox:
+    """The outbox as the service at `settings.url` sees it.
+
+    Every snapshot that is sent comes from `waiting`, and every project that a request names has passed
+    `may_name`. So this class alone decides what leaves the machine.
+    """
+
     def __init__(self, settings: Settings) -> None:
+        self._home = settings.home
         self._database = open_database(settings.home)
+        self._exclusions = Exclusions(settings.home)
         self._service = settings.url
 
-    def add(self, submission: Submission) -> None:
-        """Put what is already signed in the outbox, even if it has been sent before."""
-        with self._database.writing() as connection:
-            store_snapshot(connection, submission, "waiting")
-
-    def queue_all_again(self) -> None:
-        """Put every snapshot back in the outbox, for a new service or origin."""
-        self._database.write(
-            "UPDATE snapshots SET state = 'waiting', reason = NULL, queued_at = ? WHERE state != 'waiting'",
-            time.time(),
-        )
-
     def waiting(self, limit: int, only: str | None = None) -> list[Submission]:
-        """The oldest snapshots in the outbox, or `only` the one with that receipt id."""
+        """The oldest snapshots that may go to this service, or `only` the one with that receipt id."""
         return self._database.decoded(
             lambda text, *oev: Submission(text, read_snapshot(text, oev[0]), Oev(*oev)),
-            "SELECT signed_text, content_hash, signer, signature FROM snapshots"
-            " WHERE state = 'waiting' AND receipt_id = coalesce(?, receipt_id) ORDER BY id LIMIT ?",
+            f"""SELECT signed_text, content_hash, signer, signature FROM snapshots WHERE id IN (
+                SELECT id FROM snapshots WHERE {_DELIVERABLE}
+                    AND (?5 IS NULL OR receipt_id = ?5) ORDER BY id LIMIT ?6)
+            ORDER BY id""",
+            *self._selection("waiting"),
             only,
             limit,
         )
 
-    def count(self, state: State) -> int:
-        return int(self._database.value("SELECT count(*) FROM snapshots WHERE state = ?", state) or 0)
+    def may_name(self, project: str) -> bool:
+        """Whether a request to this service may hold the project's name."""
+        query = f"""SELECT {_IN_SCOPE} OR EXISTS (SELECT 1 FROM snapshots
+            WHERE state IN ('waiting', 'delivered') AND project = ?1 AND service = ?3)
+            FROM (SELECT ?1 AS project)"""
+        in_scope = self._database.value(query, project, None, self._service) != 0
+        return in_scope and not self._exclusions.covers(project)
+
+    def add(self, submission: Submission) -> None:
+        """Put what is already signed in the outbox, even if it has been sent before."""
+        with self._database.writing() as connection:
+            store_snapshot(connection, submission, "waiting", self._service)
+
+    def claim(self, *, again: bool = False, unless_in: LogKey | None = None) -> None:
+        """Have what waits for any service go to this one, as far as it is in this one's scope.
+
+        With `again`, so does what was delivered or refused, unless the log of `unless_in` has it.
+        """
+        if self._database.path.exists():
+            self._database.write(
+                f"""UPDATE snapshots SET state = 'waiting', reason = NULL, service = ?3,
+                    queued_at = iif(state = 'waiting', queued_at, ?1)
+                WHERE {"true" if again else "state = 'waiting' AND service != ?3"}
+                    AND (service = ?3 OR {_IN_SCOPE})
+                    AND (state = 'waiting' OR NOT EXISTS (
+                        SELECT 1 FROM receipts WHERE receipt_id = snapshots.receipt_id AND log_key = ?2))""",
+                time.time(),
+                unless_in and str(unless_in),
+                self._service,
+            )
+
+    def set_scope(self, projects: Collection[str] | None) -> None:
+        """Add projects to this service's scope, and hold back all others. None lifts the limit."""
+        with self._database.writing() as connection:
+            if projects is None:
+                connection.execute("DELETE FROM scopes WHERE service = ?", [self._service])
+                return
+            rows = [(self._service, project) for project in projects]
+            connection.executemany("REPLACE INTO scopes VALUES (?, ?)", rows)
+            connection.execute(
+                f"""UPDATE snapshots SET service = ?1
+                WHERE service IN (?2, ?3) AND NOT {_IN_SCOPE}""",
+                (_NO_SERVICE, _CONFIGURED_SERVICE, self._service),
+            )
+
+    def scope(self) -> set[str]:
+        """The projects that this service is limited to. Empty if there is no limit."""
+        query = "SELECT project FROM scopes WHERE service = ?"
+        return {project for (project,) in self._database.rows(query, self._service)}
+
+    def sessions(self) -> list[tuple[str, str]]:
+        """The project and id of every session that `claim` could send."""
+        return self._database.rows("SELECT project, session FROM sessions")
+
+    def count(self, state: State, *, any_service: bool = True) -> int:
+        """How many there are, but for those that stay on this machine."""
+        query = f"SELECT count(*) FROM snapshots WHERE {_CLAIMABLE if any_service else _DELIVERABLE}"
+        return int(self._database.value(query, *self._selection(state)) or 0)
+
+    def held_back(self) -> int:
+        """How many undelivered snapshots stay on this machine: excluded, or outside the scope."""
+        total = self._database.value("SELECT count(*) FROM snapshots WHERE state = 'waiting'")
+        return int(total or 0) - self.count("waiting")
 
     def waiting_since(self) -> float | None:
-        """When the oldest snapshot in the outbox was put there."""
-        since: float | None = self._database.value(
-            "SELECT min(queued_at) FROM snapshots WHERE state = 'waiting'"
-        )
+        """When the oldest snapshot that counts as waiting was put in the outbox."""
+        query = f"SELECT min(queued_at) FROM snapshots WHERE {_CLAIMABLE}"
+        since: float | None = self._database.value(query, *self._selection("waiting"))
         return since
 
-    def state(self, receipt_id: str) -> State | None:
-        state: State | None = self._database.value(
-            "SELECT state FROM snapshots WHERE receipt_id = ?", receipt_id
-        )
-        return state
+    def state(self, receipt_id: str) -> State | Literal["excluded"] | None:
+        query = "SELECT state, project FROM snapshots WHERE receipt_id = ?"
+        for state, project in self._database.rows(query, receipt_id):
+            return "excluded" if state == "waiting" and self._exclusions.covers(project) else state
+        return None
 
     def set_aside(self, reasons: Mapping[str, str]) -> None:
         """Take what the service refused for good out of the outbox, by receipt id."""
@@ -80,10 +158,8 @@ class Outbox:
             )
 
     def refused(self) -> list[SetAside]:
-        query = (
-            "SELECT receipt_id, project, session, reason FROM snapshots WHERE state = 'set_aside' ORDER BY id"
-        )
-        return [SetAside(*row) for row in self._database.rows(query)]
+        query = f"SELECT receipt_id, project, session, reason FROM snapshots WHERE {_CLAIMABLE} ORDER BY id"
+        return self._database.decoded(SetAside, query, *self._selection("set_aside"))
 
     def trouble(self) -> Trouble | None:
         rows = self._database.rows("SELECT error, at, until FROM trouble WHERE service = ?", self._service)
@@ -95,3 +171,10 @@ class Outbox:
             self._database.write("REPLACE INTO trouble VALUES (?, ?, ?, ?)", *values)
         else:
             self._database.write("DELETE FROM trouble WHERE service = ?", self._service)
+
+    def _selection(self, state: State) -> tuple[str, str, str, str]:
+        """The parameters ?1 to ?4 of the conditions above."""
+        projects = [project for (project,) in self._database.rows(_PROJECTS, state) if project is not None]
+        allowed = sorted(set(projects) - self._exclusions.among(projects))
+        configured = load_settings(home=self._home).url == self._service
+        return state, json.dumps(allowed), self._service, _CONFIGURED_SERVICE if configured else self._service

@@ -7,15 +7,17 @@ from nukez_protocol.limits import MAX_PAGE_SIZE
 from nukez_protocol.tokens import parse_read_token
 
 from ..errors import ServiceError, VerificationError
+from ..home.settings import Settings
 from ..service.client import ServiceClient
 from ..verification.history import check_history
 from ..verification.proofs import Attested, check_receipt
 from ..verification.trust import Pins
+from .outbox import Outbox
 
 
 def read_locker(
     client: ServiceClient,
-    pins: Pins,
+    settings: Settings,
     token: str,
     *,
     project: str | None = None,
@@ -27,19 +29,19 @@ def read_locker(
     Each is signed by the token's signer, is for `project`, and is in the one history that this client
     has seen. Anything else raises `VerificationError`. Only the caller can tell what was left out.
     """
-    signer = parse_read_token(token).signer_identity
+    pins, signer = Pins(settings), parse_read_token(token).signer_identity
     key = pins.current_key(client)
     given: set[str] = set()
-    pages = client.receipt_pages(
-        locker_id(signer), token, project=project, latest=latest, page_size=page_size
-    )
+    # The name of a project that stays on this machine is not sent: we read all, and pick it out here.
+    asked = project if project and Outbox(settings).may_name(project) else None
+    pages = client.receipt_pages(locker_id(signer), token, project=asked, latest=latest, page_size=page_size)
     for page in pages:
         fresh = {each.receipt_id: each for each in page if each.receipt_id not in given}
         if page and not fresh:
             raise ServiceError(f"{client.url} sent a list that doesn't end")
         verified = [check_receipt(receipt, [key], signer=signer) for receipt in fresh.values()]
-        if any(project not in (None, each.snapshot["project_id"]) for each in verified):
+        if any(asked not in (None, each.snapshot["project_id"]) for each in verified):
             raise VerificationError("receipt_id", f"{client.url} listed a snapshot of another project")
         check_history(client, pins, key, {receipt.log.checkpoint for receipt in fresh.values()})
         given.update(fresh)
-        yield from verified
+        yield from (each for each in verified if project in (None, each.snapshot["project_id"]))

@@ -14,6 +14,7 @@ from .schema import open_database, read_snapshot, store_snapshot
 class Receipts:
     def __init__(self, settings: Settings) -> None:
         self._database = open_database(settings.home)
+        self._service = settings.url
 
     def save(self, receipts: Iterable[Attested]) -> None:
         """Keep verified receipts, and take their snapshots out of the outbox."""
@@ -21,7 +22,7 @@ class Receipts:
             for attested in receipts:
                 receipt = attested.receipt
                 submission = Submission(receipt.signed_snapshot, attested.snapshot, receipt.oev)
-                store_snapshot(connection, submission, "delivered")
+                store_snapshot(connection, submission, "delivered", self._service)
                 # A service can't take back an anchor by leaving it out of a later copy.
                 connection.execute(
                     "INSERT INTO receipts VALUES (NULL, ?, ?, ?, ?, ?) ON CONFLICT (receipt_id, log_key)"

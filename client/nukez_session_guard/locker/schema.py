@@ -49,6 +49,12 @@ _MIGRATIONS = [
         """CREATE TRIGGER index_session AFTER INSERT ON snapshots BEGIN
             INSERT INTO sessions VALUES (new.signer, new.project, new.session, new.timestamp)
             ON CONFLICT DO UPDATE SET timestamp = max(timestamp, excluded.timestamp); END""",
+        # The service that a snapshot waits for. 0.1.0 noted none, which stands for the configured one.
+        "ALTER TABLE snapshots ADD COLUMN service TEXT NOT NULL DEFAULT ''",
+        "CREATE INDEX snapshots_by_project ON snapshots (state, project, service, queued_at)",
+        "DROP INDEX snapshots_by_state",
+        # If a service has rows here, `nukez init` was run for those projects alone.
+        "CREATE TABLE scopes (service TEXT NOT NULL, project TEXT NOT NULL, PRIMARY KEY (service, project))",
     ],
 ]
 
@@ -65,13 +71,16 @@ def read_snapshot(text: str, digest: str) -> dict[str, Any]:
     return snapshot
 
 
-def store_snapshot(connection: sqlite3.Connection, submission: Submission, state: State) -> None:
+def store_snapshot(
+    connection: sqlite3.Connection, submission: Submission, state: State, service: str
+) -> None:
     """Add a signed snapshot, or change the state of one that is there."""
     snapshot, oev = submission.snapshot, submission.oev
     connection.execute(
-        "INSERT INTO snapshots VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?, ?) ON CONFLICT (receipt_id)"
-        " DO UPDATE SET state = excluded.state, reason = NULL, queued_at = excluded.queued_at"
-        " WHERE state != excluded.state",
+        "INSERT INTO snapshots VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?, ?, ?)"
+        " ON CONFLICT (receipt_id) DO UPDATE SET state = excluded.state, reason = NULL,"
+        " queued_at = excluded.queued_at, service = excluded.service"
+        " WHERE (state, service) != (excluded.state, excluded.service)",
         (
             oev.receipt_id,
             oev.signer_identity,
@@ -84,5 +93,6 @@ def store_snapshot(connection: sqlite3.Connection, submission: Submission, state
             state,
             time.time(),
             submission.signed_text,
+            service,
         ),
     )

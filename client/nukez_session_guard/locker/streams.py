@@ -36,6 +36,7 @@ class Queued:
 class Streams:
     def __init__(self, settings: Settings) -> None:
         self._database = open_database(settings.home)
+        self._service = settings.url
 
     def queue(self, snapshot: Mapping[str, Any], signer: Signer) -> Queued:
         """Chain a snapshot to its session's last, sign it and put it in the outbox, in one step."""
@@ -43,7 +44,7 @@ class Streams:
 
     def queue_many(self, snapshots: Iterable[Mapping[str, Any]], signer: Signer) -> list[Queued]:
         with self._database.writing() as connection:
-            return [_extend_stream(connection, snapshot, signer) for snapshot in snapshots]
+            return [_extend_stream(connection, snapshot, signer, self._service) for snapshot in snapshots]
 
     def furthest(
         self,
@@ -93,7 +94,9 @@ class Streams:
         return [project for (project,) in self._database.rows(query, signer)]
 
 
-def _extend_stream(connection: sqlite3.Connection, snapshot: Mapping[str, Any], signer: Signer) -> Queued:
+def _extend_stream(
+    connection: sqlite3.Connection, snapshot: Mapping[str, Any], signer: Signer, service: str
+) -> Queued:
     signed_text(snapshot)  # refuses a bad one before its fields are relied on
     session = (normal_identity(signer.identity), snapshot["project_id"], snapshot["session_id"])
     row = connection.execute(
@@ -108,7 +111,7 @@ def _extend_stream(connection: sqlite3.Connection, snapshot: Mapping[str, Any], 
             return Queued(row[0], created=False)
         link = {"stream": last["stream"], "sequence": last["sequence"] + 1, "previous_hash": row[1]}
     submission = sign_snapshot({**snapshot, **link}, signer)
-    store_snapshot(connection, submission, "waiting")
+    store_snapshot(connection, submission, "waiting", service)
     receipt_id = submission.oev.receipt_id
     connection.execute("INSERT OR REPLACE INTO streams VALUES (?, ?, ?, ?)", (*session, receipt_id))
     return Queued(receipt_id, created=True)

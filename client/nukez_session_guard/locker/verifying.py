@@ -47,6 +47,8 @@ def why_unknown(settings: Settings, receipt_id: str, offline: bool = False) -> s
     state = Outbox(settings).state(receipt_id)
     if state == "waiting":
         return "that snapshot still waits in the outbox: run `nukez flush`"
+    if state == "excluded":
+        return "that snapshot was never sent, since its project is excluded: see `nukez exclude`"
     if state == "set_aside":
         return "the service refused that snapshot: `nukez flush` says why"
     if state:

@@ -73,6 +73,9 @@ class TranscriptFeed:
         if self._stamp:  # else it is missing or empty, as it is until the first prompt
             try:
                 self.session, self.error = self._named_session(), None
+                if self.follower.signs:
+                    place = (self.session.snapshot.project_id, self.session.cwd)
+                    self.follower.recorder.exclusions.note_folders([place])
                 self.follower.see(self.session.snapshot, now, worth_signing=self.session.active)
             except TranscriptError as error:
                 self.error = str(error)
@@ -83,6 +86,8 @@ class TranscriptFeed:
         history, project = History(recorder.settings.home), self._project or recorder.settings.project
         session = history.update(self.source)
         if project is None or project == session.snapshot.project_id:
+            return session
+        if recorder.exclusions.covers(session.snapshot.project_id):  # under another name, it would be sent
             return session
         # NUKEZ_PROJECT leaves a signed session where it is, or the locker would hold it twice.
         if not self._project and recorder.has_signed(session.snapshot):

@@ -17,6 +17,7 @@ from nukez_protocol.snapshot import is_name
 from ..drift import DriftReport, DriftThresholds
 from ..errors import InputError, NukezError
 from ..history import History
+from ..history.exclusions import Exclusions
 from ..home.settings import load_settings
 from ..measure.events import Action, Change, Event, Interrupt, ToolCall
 from ..measure.metrics import SessionMetrics
@@ -60,12 +61,17 @@ class SessionGuard:
         settings, cwd = load_settings(url=nukez_agent_url), os.getcwd()
         settings.service_url()  # refuses plain http now, not in the background
         if project_id is None:
-            project_id = settings.project or History(settings.home).project_for(cwd)
+            own = History(settings.home).project_for(cwd)
+            project_id = (
+                settings.project if settings.project and not Exclusions(settings.home).covers(own) else own
+            )
         self.project_id = _checked_name("project_id", project_id)
         if session_id is None:
             session_id = f"session_{int(clock())}_{project_id[:160]}_{secrets.token_hex(4)}"
         self.session_id = _checked_name("session_id", session_id)
         self._recorder = Recorder(settings, signing_handler, drift_thresholds)
+        with suppress(NukezError):  # a home that can't be written to is reported when it signs
+            self._recorder.exclusions.note_folders([(project_id, cwd)])
         self._warned: set[str] = set()
         # A large baseline may take longer than `timeout`, and arrive after the session has begun.
         self._uplink = Uplink(self._recorder, warning_of(self._warn), max(timeout, NETWORK_SECONDS))

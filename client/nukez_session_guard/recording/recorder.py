@@ -12,6 +12,7 @@ from ..baseline import Baseline, Refresh, load_baseline, refresh_baseline
 from ..baseline.survey import judge, signed_names
 from ..drift import DriftReport, DriftThresholds
 from ..history import History, LocalSession
+from ..history.exclusions import Exclusions
 from ..home.settings import Settings
 from ..locker.delivery import Delivery, deliver
 from ..locker.outbox import Outbox
@@ -43,6 +44,7 @@ class Recorder:
         self.settings = settings
         self.streams = Streams(settings)
         self.outbox = Outbox(settings)
+        self.exclusions = Exclusions(settings.home)
         self._given = None if signer is None else SigningHandler(signer)
         self._thresholds, self._local = thresholds, local
         self._baselines: dict[str, Baseline] = {}
@@ -80,6 +82,7 @@ class Recorder:
         """Sign past sessions, each with the verdict of its own past. Returns how many had moved on."""
         sessions, snapshots = sorted(sessions, key=lambda each: each.snapshot.start), []
         History(self.settings.home).keep_names(sessions)  # or a hook would sign them again under another
+        self.exclusions.note_folders((each.snapshot.project_id, each.cwd) for each in sessions)
         for judged in judge(self.settings, sessions, past):
             over = now - judged.session.snapshot.timestamp > _OVER_AFTER_SECONDS
             snapshot = replace(judged.session.snapshot, backfilled=True, final=over)

@@ -1,11 +1,11 @@
 """The steps of `nukez init` that are no other command's."""
 
 import os
+from collections.abc import Collection
 
 from ..errors import ServiceError
 from ..home.settings import Settings, save_settings
 from ..locker.outbox import Outbox
-from ..locker.streams import Streams
 from ..service.client import ServiceClient
 from ..signing.handler import SigningHandler
 from ..verification.trust import Pins
@@ -26,21 +26,22 @@ def remember(settings: Settings, *, url_given: bool) -> None:
     )
 
 
-def meet_service(settings: Settings, signer: SigningHandler) -> ServiceError | None:
-    """Try the service and our locker there, and put what its log lacks back in the outbox.
+def meet_service(
+    settings: Settings, signer: SigningHandler, scope: Collection[str] | None
+) -> ServiceError | None:
+    """Try the service and our locker there, and put what its log lacks of `scope` in the outbox for it.
 
     Returns why the service can't be used now. One that signs with a key that we don't trust raises.
     """
-    pins, signed = Pins(settings), Streams(settings)
-    if not pins.log_pins(settings.url):  # never met, so it has nothing of ours, even if it is down now
-        Outbox(settings).queue_all_again()
+    pins, failure = Pins(settings), None
+    key = next(reversed(pins.log_keys(settings.url)), None)  # the newest that we know, in case it is down
     try:
         with ServiceClient(settings.service_url(), within=_PATIENCE_SECONDS) as client:
             key = pins.current_key(client)
-            anywhere = {each.receipt_id for each in signed.furthest(signer.identity, attested=True)}
-            if anywhere != {each.receipt_id for each in signed.furthest(signer.identity, log_key=key)}:
-                Outbox(settings).queue_all_again()
             client.projects(signer.locker_id, signer.read_token(client.url))
     except ServiceError as error:
-        return error
-    return None
+        failure = error
+    outbox = Outbox(settings)
+    outbox.set_scope(scope)
+    outbox.claim(again=True, unless_in=key)
+    return failure

@@ -82,6 +82,8 @@ def test_what_is_signed_with_no_service_goes_to_the_one_set_later(outbox, servic
     stuck = deliver(load_settings())
     assert (stuck.delivered, stuck.waiting) == (0, 3)
     assert "can't reach" in outbox.trouble().error
+    assert deliver(load_settings(url=service.url), 60).delivered == 0  # they wait for another service
+    Outbox(load_settings(url=service.url)).claim()
     assert deliver(load_settings(url=service.url), 60).delivered == 3
     assert [service.receipt(each)["receipt_id"] for each in ids] == ids
     assert outbox.waiting_since() is None
@@ -164,6 +166,7 @@ def test_a_long_retry_after_holds_for_later_deliveries_to_that_service_only(outb
     assert deliver(load_settings(), 60).waiting == 2
     assert "asked for a pause" in str(deliver(load_settings(), 60).error)
     assert len(liar.requests) == 1
+    Outbox(load_settings(url=service.url)).claim()
     assert deliver(load_settings(url=service.url), 60).delivered == 2
 
 

@@ -149,7 +149,7 @@ def test_a_locker_holds_only_its_signers_snapshots_of_the_project(liar, service,
     liar.rewrite = lambda request, _: page if "lockers" in request.path else None
     token = SigningHandler(key).read_token(liar.url)
     with ServiceClient(liar.url) as client, pytest.raises(VerificationError, match=planted):
-        list(read_locker(client, Pins(load_settings()), token, project="orchard"))
+        list(read_locker(client, load_settings(), token, project="orchard"))
 
 
 def test_export_reports_what_the_service_withholds(cli, liar, scratch, monkeypatch):

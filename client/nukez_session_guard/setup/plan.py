@@ -1,0 +1,76 @@
+"""What `nukez init` would send, worked out before anything is signed or sent."""
+
+import shutil
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ..baseline.survey import chosen_project, name_sessions
+from ..history import History, LocalSession
+from ..history.exclusions import Exclusions
+from ..home.settings import Settings
+from ..locker.outbox import Outbox
+from ..measure.sample import sample_snapshot
+from ..recording.recorder import Recorder
+
+
+@dataclass(frozen=True)
+class Plan:
+    sessions: list[LocalSession]
+    """Those to sign, in order of start."""
+    sent: dict[str, int]
+    """How many sessions of each project the service would hold, counting those signed before."""
+    excluded: dict[str, int]
+    scope: set[str] | None
+    """The projects that this run is limited to, or None for all."""
+
+
+def make_plan(settings: Settings, *, here_only: bool) -> Plan:
+    """From the history as it has been read, which includes sessions whose transcripts are gone."""
+    history, exclusions, outbox = History(settings.home), Exclusions(settings.home), Outbox(settings)
+    sessions, signed, scope = history.sessions(), outbox.sessions(), None
+    if here_only:
+        here = history.project_for(Path.cwd())
+        scope = {here, chosen_project(settings, None) or here}
+        # Before they are named, since NUKEZ_PROJECT would give every project's sessions this one's name.
+        sessions = [each for each in sessions if each.snapshot.project_id in scope]
+        listed = scope | outbox.scope()
+        signed = [(project, session) for project, session in signed if project in listed]
+    sessions = name_sessions(settings, sessions)
+    found = {(each.snapshot.project_id, each.snapshot.session_id) for each in sessions}
+    counts = Counter(project for project, _ in sorted(found.union(signed)))
+    excluded = exclusions.among(counts)
+    return Plan(
+        sessions=[each for each in sessions if each.snapshot.project_id not in excluded],
+        sent={project: count for project, count in counts.items() if project not in excluded},
+        excluded={project: count for project, count in counts.items() if project in excluded},
+        scope=scope,
+    )
+
+
+@contextmanager
+def scratch_copy(settings: Settings) -> Iterator[Settings]:
+    """Settings for a dry run: a copy of NUKEZ_HOME's files that is thrown away. The key is not copied."""
+    with tempfile.TemporaryDirectory(prefix="nukez-") as folder:
+        for pattern in ("*.db", "*.db-wal", "aliases.json", "*.txt"):
+            for path in settings.home.glob(pattern):
+                shutil.copyfile(path, Path(folder, path.name))
+        own_key = settings.home / "key.json"
+        yield replace(
+            settings, home=Path(folder), key_file=settings.key_file or (own_key if own_key.exists() else None)
+        )
+
+
+def sign_sample(scratch: Settings, plan: Plan) -> dict[str, Any]:
+    """The newest session's snapshot, exactly as it would be signed. A made-up one if there is no session."""
+    if not plan.sessions:
+        return sample_snapshot().to_dict()
+    recorder, newest = Recorder(scratch), plan.sessions[-1]
+    recorder.backfill([newest], time.time(), plan.sessions)
+    project, session = newest.snapshot.project_id, newest.snapshot.session_id
+    return recorder.streams.furthest(recorder.signer.identity, project, session=session)[0].snapshot
