@@ -65,7 +65,7 @@ def identify(path: Path) -> Transcript:
             raise TranscriptError(f"{path} holds {len(sources)} sessions: name one, as in {path / 'ID'}")
         return agent.identify(sources[0])
     except OSError as error:
-        raise TranscriptError(unreadable(path, error)) from None
+        raise TranscriptError(unreadable(error.filename or path, error)) from None
 
 
 def changed_since(paths: Iterable[Path] | None, time: float, *, copied: bool = False) -> dict[Path, int]:
