@@ -50,6 +50,7 @@ class Toolbox:
 
     files: Mapping[str, Action]
     shells: frozenset[str]
+    others: re.Pattern[str]  # the tools that are known to do none of these, MCP tools among them
     own_files: re.Pattern[str]  # its plans and memories, whose changes are not work on the project
 
     def classify(self, name: str, arguments: Mapping[str, Any], cwd: str, root: str) -> ToolCall:
@@ -64,6 +65,8 @@ class Toolbox:
         action, paths = self.files.get(name), _paths(arguments)
         if action is None:
             action, paths = _mcp_action(name, arguments)
+        if action is Action.OTHER:
+            return ToolCall(action, unknown=not self.others.fullmatch(name))
         return file_call(action, paths, cwd, not_work)
 
     def not_work(self, root: str) -> IsNotWork:
@@ -73,9 +76,11 @@ class Toolbox:
 def file_call(action: Action, paths: list[str], cwd: str, not_work: IsNotWork) -> ToolCall:
     paths = [canonical(path, cwd) for path in paths]
     if action is Action.READ:
-        return ToolCall(action, seen=tuple(paths))
-    if action not in (Action.EDIT, Action.WRITE) or not paths:
+        return ToolCall(action, seen=tuple(paths), unknown=not paths)
+    if action not in (Action.EDIT, Action.WRITE):
         return ToolCall(action)
+    if not paths:
+        return ToolCall(action, unknown=True)
     whole = action is Action.WRITE
     changes = tuple(Change(path, whole, None if whole else False) for path in paths if not not_work(path))
     return ToolCall(action if changes else Action.OTHER, changes=changes)
@@ -83,7 +88,8 @@ def file_call(action: Action, paths: list[str], cwd: str, not_work: IsNotWork) -
 
 def shell_call(command: object, cwd: str, not_work: IsNotWork, tool: str = "") -> ToolCall:
     """`command` is a script, or a program and its arguments."""
-    script = script_of(command)
+    if not (script := script_of(command)):
+        return ToolCall(Action.OTHER, unknown=True)
     if (start := _PATCH_IN_SHELL.match(script)) and (changes := patch_changes(script)):
         return patch_call(changes, canonical(start[1], cwd) if start[1] else cwd, not_work)
     # On Windows, a tool that is not named after Bash runs PowerShell.
@@ -114,7 +120,7 @@ def patch_call(changes: list[Change], cwd: str, not_work: IsNotWork) -> ToolCall
     spelt = (replace(change, path=canonical(change.path, cwd)) for change in changes)
     work = tuple(change for change in spelt if not not_work(change.path))
     if not work:
-        return ToolCall(Action.OTHER if changes else Action.EDIT)
+        return ToolCall(Action.OTHER) if changes else ToolCall(Action.EDIT, unknown=True)
     return ToolCall(Action.WRITE if all(change.whole for change in work) else Action.EDIT, changes=work)
 
 

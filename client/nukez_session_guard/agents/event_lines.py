@@ -127,7 +127,7 @@ class EventLines:
             yield state.take(steps, claim)
 
     def remarks(self, transcript: Transcript, state: EventFile) -> Remarks:
-        return Remarks(list(state.troubles), reports=frozenset(state.shown))
+        return Remarks(troubles=list(state.troubles), reports=frozenset(state.shown))
 
 
 def _events(state: EventFile, line: _Line) -> list[Event]:

@@ -13,7 +13,7 @@ from ..measure.events import Event
 from .files import printable_id
 from .lines import Cursors
 
-UNKNOWN_FORMAT = "some entries are in a format that this release can't read: upgrade nukez-agent"
+UNKNOWN_FORMAT = "some entries are in a format that this release can't read: upgrade the client"
 
 # When a session began, whether it is marked as a copy, when it ended, and its id.
 Rank = tuple[float, bool, str, str]
@@ -38,8 +38,9 @@ class Transcript:
 class Remarks:
     """What a reader has to say about a session, besides its events."""
 
-    troubles: list[str] = field(default_factory=list)  # what it could not make sense of
-    project: str | None = None  # a name for the project, if the session's folder says nothing about it
+    unknown_format: bool = False  # its calls can't be found, or not all of them
+    troubles: list[str] = field(default_factory=list)  # what else it could not make sense of
+    project: str | None = None  # a name for the project, if its folder is gone or is no repository
     reports: frozenset[str] = frozenset()  # counts that this session shows, besides the agent's usual ones
 
 

@@ -9,7 +9,7 @@ from ..measure.metrics import SessionMetrics
 from ..measure.phrases import Phrases
 from ..measure.snapshot import BehavioralSnapshot
 from .lines import Cursors
-from .protocol import Claim, Remarks, State, Transcript, Translation
+from .protocol import UNKNOWN_FORMAT, Claim, Remarks, State, Transcript, Translation
 
 _LONGEST_SETTING = 100
 
@@ -29,29 +29,25 @@ class Reading(Generic[State]):
                 self.metrics.record(event, phrases)
             yield events
 
-    def snapshot(self, transcript: Transcript) -> BehavioralSnapshot:
+    def snapshot(self, remarks: Remarks) -> BehavioralSnapshot:
         metrics, translation = self.metrics.copy(), self.translation
         for event in translation.provisional():
             metrics.record(event)
-        metrics.reports |= self.remarks(transcript).reports
+        metrics.reports |= remarks.reports
         metrics.first_time, metrics.last_time = translation.span or (None, None)
         metrics.agent = {name: _public(text) for name, text in translation.agent.items()}
         return metrics.snapshot()
 
-    def warnings(self, transcript: Transcript) -> list[str]:
+    def warnings(self, transcript: Transcript, remarks: Remarks) -> list[str]:
         """What could not be read, so that nothing is counted as zero in silence."""
-        files = (transcript.path, *transcript.subagents)
-        found = [warning for file in files for warning in self.cursors.warnings(file)]
-        troubles = [*self.remarks(transcript).troubles]
+        files, troubles = (transcript.path, *transcript.subagents), [*remarks.troubles]
+        if remarks.unknown_format:
+            writer = f"{transcript.agent.title} {_public(self.translation.agent.get('version', ''))}".strip()
+            troubles.append(f"written by {writer}, {UNKNOWN_FORMAT}")
         if not self.translation.span and (self.metrics.total_tool_calls or self._holds_a_call()):
             troubles.append("no entry has a time, so the session is dated 1970")
+        found = [warning for file in files for warning in self.cursors.warnings(file)]
         return found + [f"{transcript.path}: {each}" for each in troubles]
-
-    def remarks(self, transcript: Transcript) -> Remarks:
-        return transcript.agent.remarks(transcript, self.translation)
-
-    def is_unfinished(self, transcript: Transcript) -> bool:
-        return self.cursors.of(transcript.path).unfinished
 
     def _holds_a_call(self) -> bool:
         return any(isinstance(event, ToolCall) for event in self.translation.provisional())

@@ -12,3 +12,8 @@ from .protocol import Agent
 
 # A file is offered to each in turn. Claude Code's format has no mark of its own, so it comes last.
 AGENTS: tuple[Agent[Any], ...] = (Codex(), CopilotCli(), GeminiCli(), OpenCode(), EventLines(), ClaudeCode())
+
+
+def title_of(name: str) -> str:
+    """An agent's name as people write it."""
+    return next((agent.title for agent in AGENTS if agent.name == name), name)

@@ -22,6 +22,7 @@ def replay(folder: Path) -> list[tuple[BehavioralSnapshot, list[Event]]]:
     for transcript in find_transcripts([folder])[0]:
         reading = begin_reading(transcript, folder.name)
         events = [event for batch in reading.advance(transcript, claim, phrases) for event in batch]
-        if (snapshot := reading.snapshot(transcript)).total_tool_calls:
+        remarks = transcript.agent.remarks(transcript, reading.translation)
+        if (snapshot := reading.snapshot(remarks)).total_tool_calls:
             sessions.append((snapshot, [*events, *reading.translation.provisional()]))
     return sorted(sessions, key=lambda session: session[0].start)

@@ -8,6 +8,13 @@ from ..home.database import decode_row
 from ..measure.snapshot import BehavioralSnapshot
 
 
+class Jump(msgspec.Struct):
+    """A rise in the share of an agent's calls that its reader doesn't know."""
+
+    version: str  # the first that showed it
+    usual_share: float  # before that
+
+
 class Summary(msgspec.Struct):
     """What a listing needs of a session, kept apart from the larger state that resumes it."""
 
@@ -15,6 +22,8 @@ class Summary(msgspec.Struct):
     cwd: str
     warnings: list[bytes]  # they name files, whose names need not be text
     unfinished: bool
+    unknown_calls: int = 0
+    jump: Jump | None = None
 
 
 SUMMARIES = msgspec.msgpack.Decoder(Summary)

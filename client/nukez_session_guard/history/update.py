@@ -6,7 +6,7 @@ import os
 import secrets
 import sqlite3
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,13 +15,16 @@ import msgspec
 
 from ..agents.discovery import identify, stamp
 from ..agents.lines import RewrittenError
-from ..agents.protocol import Transcript
+from ..agents.protocol import Remarks, Transcript
 from ..agents.reading import Reading, begin_reading
 from ..agents.registry import AGENTS
 from ..errors import InputError, TranscriptError
+from ..home.database import decode_row
 from ..measure.phrases import Phrases
+from ..measure.snapshot import BehavioralSnapshot
+from .blindness import SESSIONS_COMPARED, blind_spots, find_jump
 from .projects import UNKNOWN_PROJECT, declared_name, name_in_path, project_name
-from .schema import Summary, remembered_name, store_summary
+from .schema import SUMMARIES, Summary, remembered_name, store_summary
 
 _CACHE_KIB = 32 << 10  # ids are random, so new ones land all over their table
 _BATCH_BITS = 40
@@ -67,17 +70,12 @@ class Update:
         if (cursor := reading.cursors.of(transcript.path)).error and not cursor.offset:
             self._execute("DELETE FROM sessions WHERE number = ? AND summary IS NULL", [row.number])
             raise TranscriptError(f"can't read {transcript.path}: {cursor.error}")
-        warnings, cwd = reading.warnings(transcript), reading.translation.root
-        summary = Summary(
-            reading.snapshot(transcript),
-            cwd,
-            [*map(os.fsencode, warnings)],
-            reading.is_unfinished(transcript),
-        )
-        store_summary(self._connection, row.number, summary)
+        remarks, naming_troubles = agent.remarks(transcript, reading.translation), list[str]()
         if project or not row.named:
-            suggested = reading.remarks(transcript).project
-            row.project = project or suggested or self._name(cwd, row.project, warnings)
+            cwd = reading.translation.root
+            row.project = project or self._name(cwd, row.project, remarks.project, naming_troubles)
+        summary = self._summarize(row, transcript, reading, remarks)
+        store_summary(self._connection, row.number, summary)
         # A second file of a session, in another folder, may hold nothing but its title.
         if transcript.rank[0] < math.inf or not os.path.exists(row.source):
             row.source = os.fsencode(transcript.path)
@@ -88,7 +86,28 @@ class Update:
             (row.source, row.project, named, agent.name, agent.revision, row.recounts, row.number),
         )
         self._execute("REPLACE INTO readings VALUES (?, ?)", (row.number, msgspec.msgpack.encode(reading)))
-        return warnings
+        return [*map(os.fsdecode, summary.warnings), *naming_troubles]
+
+    def _summarize(
+        self, row: _Row, transcript: Transcript, reading: Reading[Any], remarks: Remarks
+    ) -> Summary:
+        snapshot, metrics = reading.snapshot(remarks), reading.metrics
+        is_unfinished = reading.cursors.of(transcript.path).unfinished
+        summary = Summary(snapshot, reading.translation.root, [], is_unfinished, metrics.unknown_calls)
+        summary.jump = find_jump(summary, partial(self._earlier, row, snapshot))
+        spots = blind_spots(summary, metrics.missed_changes)
+        if spots or remarks.unknown_format:
+            summary.snapshot = replace(snapshot, partly_read=True)
+        summary.warnings = [*map(os.fsencode, (*spots, *reading.warnings(transcript, remarks)))]
+        return summary
+
+    def _earlier(self, row: _Row, snapshot: BehavioralSnapshot) -> list[Summary]:
+        rows = self._execute(
+            "SELECT summary FROM sessions WHERE active = 1 AND project = ? AND agent = ? AND started < ?"
+            " AND number != ? ORDER BY started DESC LIMIT ?",
+            (row.project, snapshot.agent.get("name", ""), snapshot.start, row.number, SESSIONS_COMPARED),
+        )
+        return [decode_row(SUMMARIES.decode, stored) for (stored,) in rows][::-1]
 
     def _enrol(self, transcript: Transcript) -> _Row:
         # The first rank with a time is kept, so that an original which outlives its fork stays the earlier.
@@ -164,15 +183,18 @@ class Update:
         )
         return ids - {each[0] for each in held} | taken
 
-    def _name(self, cwd: str, current: str, warnings: list[str]) -> str:
+    def _name(self, cwd: str, current: str, suggested: str | None, warnings: list[str]) -> str:
         """A session keeps its name, unless its repository has declared one since."""
-        remembered = remembered_name(self._connection, cwd)
+        if not cwd:
+            return suggested or current
+        stored = remembered_name(self._connection, cwd)
+        remembered = stored or suggested
         try:
             name = project_name(cwd, remembered) if current == UNKNOWN_PROJECT else declared_name(cwd)
         except InputError as error:
             warnings.append(str(error))
             return (remembered or name_in_path(cwd)) if current == UNKNOWN_PROJECT else current
-        if name and name != remembered:
+        if name and name != stored:
             self._execute("REPLACE INTO folders VALUES (?, ?)", (cwd, name))
         return name or current
 

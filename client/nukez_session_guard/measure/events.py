@@ -40,6 +40,7 @@ class ToolCall:
     changes: tuple[Change, ...] = ()
     seen_after: tuple[str, ...] = ()
     failed: bool = False  # its result was an error. A call that the user rejected has not failed
+    unknown: bool = False  # the reader doesn't know its tool, or can't find its path or command
 
 
 @dataclass(slots=True)
@@ -104,4 +105,11 @@ class Correction:
     time: float | None = None
 
 
-Event = ToolCall | SubagentCall | Interrupt | FileSeen | Words | Usage | Thinking | Correction
+@dataclass(slots=True)
+class MissedChange:
+    """The agent recorded a change to a file, which none of the calls that the reader knows explains."""
+
+    time: float | None = None
+
+
+Event = ToolCall | SubagentCall | Interrupt | FileSeen | Words | Usage | Thinking | MissedChange | Correction

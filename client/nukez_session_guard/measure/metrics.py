@@ -11,6 +11,7 @@ from .events import (
     Event,
     FileSeen,
     Interrupt,
+    MissedChange,
     SubagentCall,
     Thinking,
     ToolCall,
@@ -48,6 +49,8 @@ class SessionMetrics:
     self_corrections: int = 0
     simplest_mentions: int = 0
     tool_errors: int = 0
+    unknown_calls: int = 0
+    missed_changes: int = 0
     thinking_messages: int = 0
     thinking_log_length: float = 0.0
     last_thinking_length: float = 0.0
@@ -84,6 +87,8 @@ class SessionMetrics:
             self.interrupts += 1
         elif isinstance(event, FileSeen):
             self.seen.add(canonical(event.path, self.cwd))
+        elif isinstance(event, MissedChange):
+            self.missed_changes += 1
         elif isinstance(event, Correction):
             self._take_back(event.recorded)
             self._record_call(event.actual)
@@ -158,6 +163,7 @@ class SessionMetrics:
 
     def _record_call(self, call: ToolCall) -> None:
         self.calls[call.action] += 1
+        self.unknown_calls += call.unknown
         self.tool_errors += call.failed and call.action is not Action.REJECTED
         for path in call.seen:
             self.seen.add(canonical(path, self.cwd))

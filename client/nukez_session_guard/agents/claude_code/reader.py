@@ -10,7 +10,7 @@ from ...measure.events import Event
 from ...measure.snapshot import OPTIONAL_COUNTS
 from ..files import last_timestamp, open_regular, printable_id, tail_of
 from ..lines import Cursors
-from ..protocol import UNKNOWN_FORMAT, Claim, Remarks, Transcript
+from ..protocol import Claim, Remarks, Transcript
 from . import discovery
 from .discovery import ENTRIES
 from .translation import Translation, ids_in, subagent_calls, subagent_ids_in, translate
@@ -74,10 +74,10 @@ class ClaudeCode:
                 yield subagent_calls(claim(subagent_ids_in(entries, own_file=True)))
 
     def remarks(self, transcript: Transcript, state: Translation) -> Remarks:
-        is_unknown = state.shapeless or state.results > 2 * state.calls + 1
+        is_unknown = state.shapeless > 0 or state.results > 2 * state.calls + 1
         # Each of Cowork's sessions runs in a new folder with a random name, so they make one project.
         in_cowork = discovery.COWORK in transcript.path.parts or _COWORK_FOLDER.fullmatch(state.root)
-        return Remarks([UNKNOWN_FORMAT] if is_unknown else [], "cowork" if in_cowork else None)
+        return Remarks(unknown_format=is_unknown, project="cowork" if in_cowork else None)
 
 
 def _session_id(stem: str, tail: str, first: str) -> str:

@@ -38,6 +38,7 @@ class Details(Struct, rename="camel"):
     """The parts of `toolUseResult`, or of a hook's `tool_response`, that we use."""
 
     type: Any = None
+    structured_patch: msgspec.Raw = msgspec.Raw()
     stdout: msgspec.Raw = msgspec.Raw()
     bash_edit_diff: _Diff | None = None
 
@@ -52,11 +53,12 @@ class Result:
     ran: bool = False  # a command that started keeps its class however it ended: a failing test is a test
     stopped: bool = False  # the user pressed Esc while it ran, which is no error of the agent's
     changed: tuple[Change, ...] | None = None  # the files that Claude Code saw a command change
+    patched: bool = False  # Claude Code recorded that a tool changed a file
 
 
 def needs_details(call: ToolCall, in_shell: bool) -> bool:
     """Whether a result that is no error can still change how this call counts."""
-    return call.action in MAY_CHANGE_FILES if in_shell else call.action is Action.WRITE
+    return call.action in MAY_CHANGE_FILES if in_shell else call.action is Action.WRITE or call.unknown
 
 
 def read_result(block: Block, entry: Entry) -> Result:
@@ -88,6 +90,7 @@ def result_of(details: Details, error: str | None = None) -> Result:
     """The result of a call that ended with these details and, if it failed, with this text."""
     result = Result(changed=_changes(details.bash_edit_diff) if details.bash_edit_diff else None)
     if error is None:
+        result.patched = bool(details.structured_patch)
         result.created = details.type == "create" if details.type in ("create", "update") else None
     elif error.startswith(_REJECTED):
         result.failure = Action.REJECTED

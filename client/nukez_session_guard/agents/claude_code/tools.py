@@ -5,9 +5,10 @@ from functools import partial
 
 from msgspec.structs import asdict
 
-from ...measure.events import Action, Change, ToolCall
-from ...measure.paths import canonical, is_scratch
+from ...measure.events import Action, ToolCall
+from ...measure.paths import is_scratch
 from .. import mcp, shell
+from ..calls import file_call
 from .entries import ToolInput
 
 SHELLS = ("Bash", "PowerShell")
@@ -17,6 +18,12 @@ _FILE_TOOLS = {
     **dict.fromkeys(("Edit", "MultiEdit", "NotebookEdit"), Action.EDIT),
     "Write": Action.WRITE,
 }
+# Those that are known to leave the project's files alone.
+_OTHER_TOOLS = re.compile(
+    r"(?:Task|Todo|Web|Cron|Team|Send|Kill|Enter|Exit)\w*|\w*McpResource\w*|Agent|AskUserQuestion|BashOutput"
+    r"|LS|LSP|Monitor|ScheduleWakeup|Skill|SlashCommand|StructuredOutput|ToolSearch|Workflow|exit_plan_mode"
+)
+_NO_ARGUMENTS = ToolInput()
 _PLANS_AND_MEMORY = re.compile(
     r"/\.claude[^/]*/(?:plans|todos|agent-memory[^/]*|projects/[^/]+/(?:[^/]+/)?(?:session-)?memory)/"
 )
@@ -24,24 +31,17 @@ _PLANS_AND_MEMORY = re.compile(
 
 def classify(name: str, arguments: ToolInput | None, cwd: str, root: str) -> ToolCall:
     """The call as it counts until a result says otherwise. `root` is the folder where the session began."""
-    action = _FILE_TOOLS.get(name, Action.OTHER)
-    if arguments is None:
-        return ToolCall(action)
-    if name in SHELLS and isinstance(arguments.command, str):
-        not_work = partial(is_not_work, root=root)
+    arguments, not_work = arguments or _NO_ARGUMENTS, partial(is_not_work, root=root)
+    if name in SHELLS:
+        if not isinstance(arguments.command, str):
+            return ToolCall(Action.OTHER, unknown=True)
         return shell.classify(arguments.command, cwd, not_work, powershell=name == "PowerShell")
+    if action := _FILE_TOOLS.get(name):
+        path = arguments.file_path or arguments.notebook_path
+        return file_call(action, [path] if isinstance(path, str) else [], cwd, not_work)
     if name.startswith("mcp__"):
-        action, paths = mcp.file_action(name.rpartition("__")[2], asdict(arguments))
-    else:
-        paths = [path] if isinstance(path := arguments.file_path or arguments.notebook_path, str) else []
-    if action in (Action.OTHER, Action.SEARCH) or not paths:
-        return ToolCall(action)
-    if action is Action.READ:
-        return ToolCall(action, seen=tuple(canonical(path, cwd) for path in paths))
-    if is_not_work(path := canonical(paths[0], cwd), root):
-        return ToolCall(Action.OTHER)
-    whole = action is Action.WRITE
-    return ToolCall(action, changes=(Change(path, whole, created=None if whole else False),))
+        return file_call(*mcp.file_action(name.rpartition("__")[2], asdict(arguments)), cwd, not_work)
+    return ToolCall(Action.OTHER, unknown=not _OTHER_TOOLS.fullmatch(name))
 
 
 def is_not_work(path: str, root: str) -> bool:

@@ -11,6 +11,7 @@ from ...measure.events import (
     Event,
     FileSeen,
     Interrupt,
+    MissedChange,
     SubagentCall,
     Thinking,
     ToolCall,
@@ -207,6 +208,9 @@ class _Batch:
     def _settle(self, waiting: _Waiting, result: Result | None) -> None:
         if result:
             waiting.call = settle(waiting.call, result, waiting.in_shell, self._state.root)
+            call, recorded = waiting.call, result.patched or result.changed is not None
+            if recorded and call.unknown and not (call.changes or waiting.repeated):
+                self._events.append(MissedChange())
         waiting.settled = True
         self._release()
 

@@ -28,6 +28,10 @@ class FileChange(Struct, gc=False):
     type: str = ""
 
 
+class Git(Struct, gc=False):
+    repository_url: str | None = None
+
+
 class Payload(Struct, gc=False):
     """Every kind of line keeps its content here, so most of these are absent from any one."""
 
@@ -37,6 +41,7 @@ class Payload(Struct, gc=False):
     cwd: str | None = None
     cli_version: str | None = None
     originator: str | None = None
+    git: Git | None = None
     source: Any = None
     parent_thread_id: str | None = None
     forked_from_id: str | None = None
@@ -55,6 +60,7 @@ class Payload(Struct, gc=False):
     # Calls, and what they did.
     call_id: str | None = None
     name: str | None = None
+    namespace: str | None = None
     arguments: Any = None
     input: Any = None
     action: Any = None

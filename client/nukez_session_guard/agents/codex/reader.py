@@ -13,7 +13,7 @@ from ...measure.snapshot import OPTIONAL_COUNTS
 from ..families import Families, Header
 from ..files import first_line, last_timestamp, open_regular, tail_of
 from ..lines import Cursors, opening_entries
-from ..protocol import UNKNOWN_FORMAT, Claim, Remarks, Transcript, transcript_of
+from ..protocol import Claim, Remarks, Transcript, transcript_of
 from .entries import LINES
 from .translation import Rollout, RolloutFile, steps_of, subagent_steps
 
@@ -65,7 +65,7 @@ class Codex:
                 )
 
     def remarks(self, transcript: Transcript, state: Rollout) -> Remarks:
-        return Remarks([UNKNOWN_FORMAT] if state.outputs > 2 * state.calls + 1 else [])
+        return Remarks(unknown_format=state.outputs > 2 * state.calls + 1, project=state.repository)
 
 
 def _header(file: Path) -> Header:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote
 
-from ...measure.events import Action, Change, Interrupt, SubagentCall, ToolCall, Words
+from ...measure.events import Action, Change, Interrupt, MissedChange, SubagentCall, ToolCall, Words
 from ..calls import Ending, Outcome, Toolbox, patch_call, script_of, shell_call
 from ..decoding import json_value
 from ..journal import Begun, Ended, Journal, Once, Step, reply
@@ -20,6 +20,10 @@ from .scripts import calls_in
 TOOLS = Toolbox(
     files={"read_file": Action.READ, "view_image": Action.READ, "grep_files": Action.SEARCH},
     shells=frozenset({"exec_command", "shell_command", "shell", "container.exec", "local_shell_call"}),
+    others=re.compile(
+        r"mcp__.*|\w+_agents?|\w+_mcp_\w+|\w+_goal|(?:web|tool|image|send|request|load)_\w+"
+        r"|exec|wait|write_stdin|update_plan|followup_task|list_dir"
+    ),
     own_files=re.compile(r"/\.codex/(?:memories|plans)/"),
 )
 _PATCH = "apply_patch"
@@ -27,6 +31,7 @@ _POLL = "write_stdin"  # it waits for a command that is still running, and gets 
 _EXIT_STATUS = re.compile(r'(?:^Process exited with code|^Exit code:|"exit_code":) ?(-?\d{1,10})', re.M)
 _BLOCKED = re.compile(r"[\w ]{0,40}(?:failed|blocked by|rejected|unsupported|not allowed)")
 _STILL_RUNNING = re.compile(r"Script running with cell ID (\S+)")
+_REPOSITORY_NAME = re.compile(r"[/:]([\w.-]{1,200}?)(?:\.git)?/?$")
 _UUID_LENGTH = 36
 _COPYING_SECONDS = 10
 _MOST_SCRIPTS = 16
@@ -77,6 +82,7 @@ class Rollout(Journal):
     # The key and the tool of each call that has no output yet, by its id.
     open: dict[str, tuple[str, str]] = field(default_factory=dict)
     scripts: dict[str, list[_ScriptCall]] = field(default_factory=dict)  # those running, by call or cell id
+    repository: str | None = None  # its name in the git remote
     has_usage_records: bool = False
     calls: int = 0
     outputs: int = 0
@@ -135,6 +141,8 @@ class _Reader:
             )
         elif kind == "session_meta" and not state.root:
             state.move_to(payload.cwd)
+            remote = _REPOSITORY_NAME.search(payload.git.repository_url or "") if payload.git else None
+            state.repository = remote[1] if remote else None
             state.describe(version=payload.cli_version, entrypoint=payload.originator)
 
     def _event(self, event: Payload) -> Iterator[Step]:
@@ -163,13 +171,15 @@ class _Reader:
 
     def _call(self, payload: Payload) -> Iterator[Step]:
         state, name = self.state, payload.name or payload.type
+        if (payload.namespace or "").startswith("mcp__"):
+            name = f"mcp__{name}"
         state.calls += 1
         self.file.calls += 1
         call_id, key = payload.call_id or "", f"{self.file.id} {self.file.calls}"
         if _is_script(payload) and (calls := list(calls_in(payload.input))):
             state.scripts[call_id] = []
             for number, (tool, arguments) in enumerate(calls):
-                state.scripts[call_id].append(_ScriptCall(f"{key} {number}", tool, _spelt(arguments)))
+                state.scripts[call_id].append(_script_call(f"{key} {number}", tool, arguments))
                 yield self._begin(f"{key} {number}", tool, arguments)
             while len(state.scripts) > _MOST_SCRIPTS:
                 del state.scripts[next(iter(state.scripts))]
@@ -195,7 +205,7 @@ class _Reader:
         if call_id in self.state.open:
             key, tool = self.state.open[call_id]
             # A patch's own text shows when it deletes a file to write it anew, which the event doesn't.
-            yield Ended(key, ending, call if command and tool != _POLL else None)
+            yield Ended(key, ending, None if tool in (_PATCH, _POLL) else call)
             return
         tool = "exec_command" if command else _PATCH
         running = [each for calls in reversed(self.state.scripts.values()) for each in calls]
@@ -203,6 +213,8 @@ class _Reader:
         fitting.sort(key=lambda each: (each.done is not None, each.command is None))
         if fitting:
             fitting[0].done, fitting[0].ending = _joined(fitting[0].done, call), ending
+        elif not command and call.changes and ending.outcome is Outcome.DONE:
+            yield Once(f"{self.key} {call_id}", [MissedChange()])
         elif poll := next((each for each in running if each.tool == _POLL), None):
             poll.ending = ending
 
@@ -269,9 +281,11 @@ def _is_script(payload: Payload) -> bool:
     return payload.name == "exec" and isinstance(payload.input, str)
 
 
-def _spelt(arguments: dict[str, str]) -> str | None:
-    command = arguments.get("cmd")
-    return None if command is None or "${" in command else command
+def _script_call(key: str, tool: str, arguments: dict[str, str]) -> _ScriptCall:
+    command = arguments.get("cmd", "")
+    if command.startswith(_PATCH):  # Codex applies it itself, and reports it as a patch
+        return _ScriptCall(key, _PATCH, None)
+    return _ScriptCall(key, tool, command if command and "${" not in command else None)
 
 
 def _arguments(payload: Payload) -> dict[str, Any]:

@@ -4,14 +4,15 @@ import math
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct, field
+import msgspec
+from msgspec import Struct
 
 from ...errors import TranscriptError
-from ...measure.events import Action, Event, FileSeen, Interrupt, SubagentCall, Words
+from ...measure.events import Action, Event, FileSeen, Interrupt, MissedChange, SubagentCall, Words
 from ...measure.paths import canonical
 from ...measure.snapshot import OPTIONAL_COUNTS
 from ..calls import Ending, Outcome, Toolbox
@@ -19,7 +20,7 @@ from ..decoding import Count, Format, Moment
 from ..files import first_line, open_regular
 from ..journal import Begun, Ended, Journal, Once, Step, reply
 from ..lines import Cursors, opening_entries
-from ..protocol import UNKNOWN_FORMAT, Claim, Remarks, Transcript, transcript_of
+from ..protocol import Claim, Remarks, Transcript, transcript_of
 
 _TOOLS = Toolbox(
     files={
@@ -29,6 +30,10 @@ _TOOLS = Toolbox(
         "create": Action.WRITE,
     },
     shells=frozenset({"bash", "powershell"}),
+    others=re.compile(
+        r".*-.*|\w+_(?:agents?|bash|powershell|memory|sql|mode|todo)|(?:web|fetch|task|report)_\w+"
+        r"|ask_user|skill|sql|task|think"
+    ),
     own_files=re.compile(r"/\.copilot/session-state/"),
 )
 _OPENING = re.compile(rb'"type":\s*"session\.start"')
@@ -38,14 +43,15 @@ _BASE64_SHARE = 0.75
 _SHORTEST_UNIQUE_ID = 24  # a shorter id of a call may be a counter, which starts anew in each session
 
 
-class _Detail(Struct, gc=False):
-    """A session's context, a call's result or error, a permission's answer, or an attachment."""
+class _Detail(Struct, gc=False, rename="camel"):
+    """A session's context, a call's result or error, a permission's answer, an attachment, or changes."""
 
     cwd: str | None = None
     content: Any = None
     code: Any = None
     kind: Any = None
     path: Any = None
+    files_modified: list[str] | None = None
 
 
 class _Data(Struct, gc=False, rename="camel"):
@@ -68,6 +74,7 @@ class _Data(Struct, gc=False, rename="camel"):
     success: bool | None = None
     result: _Detail | None = None
     error: _Detail | None = None
+    code_changes: _Detail | None = None
 
 
 class _Entry(Struct, gc=False, rename="camel"):
@@ -75,7 +82,7 @@ class _Entry(Struct, gc=False, rename="camel"):
     id: str = ""
     timestamp: Moment | None = None
     agent_id: str | None = None
-    data: _Data = field(default_factory=_Data)
+    data: _Data = msgspec.field(default_factory=_Data)
 
 
 _ENTRIES = Format(_Entry, start='{"type":"')
@@ -85,6 +92,7 @@ _ENTRIES = Format(_Entry, start='{"type":"')
 class CopilotSession(Journal):
     calls: int = 0
     results: int = 0
+    changed: set[str] = field(default_factory=set)  # by calls that we know, those of subagents too
 
 
 class CopilotCli:
@@ -124,7 +132,7 @@ class CopilotCli:
             )
 
     def remarks(self, transcript: Transcript, state: CopilotSession) -> Remarks:
-        return Remarks([UNKNOWN_FORMAT] if state.results > 2 * state.calls + 1 else [])
+        return Remarks(unknown_format=state.results > 2 * state.calls + 1)
 
 
 def _steps(state: CopilotSession, session_id: str, entry: _Entry) -> Iterator[Step]:
@@ -134,6 +142,7 @@ def _steps(state: CopilotSession, session_id: str, entry: _Entry) -> Iterator[St
         call_key = f"{session_id} {call_key}"
     if entry.agent_id or data.parent_tool_call_id:
         if kind == "tool.execution_start":
+            _call(state, call_key, data, time)  # only to note the files that it changes
             yield Once(f">{call_key}", [SubagentCall()])
     elif kind == "tool.execution_start":
         state.calls += 1
@@ -151,6 +160,10 @@ def _steps(state: CopilotSession, session_id: str, entry: _Entry) -> Iterator[St
     elif kind == "user.message":
         paths = [each.path for each in data.attachments or () if isinstance(each.path, str)]
         yield Once(key, [FileSeen(canonical(path, state.cwd)) for path in paths])
+    elif kind == "session.shutdown" and data.code_changes:
+        paths = [canonical(path, state.cwd) for path in data.code_changes.files_modified or ()]
+        not_work = _TOOLS.not_work(state.root)
+        yield Once(key, [MissedChange() for path in paths if not (path in state.changed or not_work(path))])
     elif kind == "abort":
         yield Once(key, [Interrupt(time)])
     elif kind in ("session.start", "session.resume", "session.model_change"):
@@ -166,9 +179,9 @@ def _call(state: CopilotSession, key: str, data: _Data, time: float | None) -> B
         name = str(arguments.get("command"))
     call = _TOOLS.classify(name, arguments, state.cwd, state.root)
     call.time = time
-    if name == "create":  # it fails if the file exists
-        for change in call.changes:
-            change.created = True
+    for change in call.changes:
+        state.changed.add(change.path)
+        change.created = name == "create" or change.created  # that tool fails if the file exists
     return Begun(key, call, in_shell=name in _TOOLS.shells)
 
 

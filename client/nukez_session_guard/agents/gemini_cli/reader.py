@@ -17,7 +17,7 @@ from ..decoding import Format
 from ..families import Families, Header
 from ..files import open_regular
 from ..lines import Cursors
-from ..protocol import UNKNOWN_FORMAT, Claim, Remarks, Transcript, transcript_of
+from ..protocol import Claim, Remarks, Transcript, transcript_of
 from .translation import MESSAGES, Chat, Message, folder_with_hash, steps_of, subagent_steps
 
 _ENDS_BYTES = 4096
@@ -82,7 +82,7 @@ class GeminiCli:
                 yield state.take(subagent_steps(transcript.session_id, messages), claim)
 
     def remarks(self, transcript: Transcript, state: Chat) -> Remarks:
-        remarks = Remarks([UNKNOWN_FORMAT] if state.results > 2 * state.calls + 1 else [])
+        remarks = Remarks(unknown_format=state.results > 2 * state.calls + 1)
         if not state.root:
             remarks.project = f"gemini-{_ends(transcript.path).get('projectHash', '')[:8]}"
         return remarks

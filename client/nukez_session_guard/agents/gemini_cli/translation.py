@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 
-from ...measure.events import Action, FileSeen, Interrupt, SubagentCall, Words
+from ...measure.events import Action, FileSeen, Interrupt, MissedChange, SubagentCall, Words
 from ...measure.paths import canonical
 from ..calls import Ending, Outcome, Toolbox
 from ..decoding import Count, Format, Moment
@@ -27,6 +27,10 @@ _TOOLS = Toolbox(
         "write_file": Action.WRITE,
     },
     shells=frozenset({"run_shell_command"}),
+    others=re.compile(
+        r"mcp_.*|.*__.*|\w+_(?:agent|mode|todos|memory|skill|user|topic|docs|task|resources?)|tracker_\w+"
+        r"|list_directory|web_fetch|google_web_search|codebase_investigator|cli_help|generalist"
+    ),
     own_files=re.compile(r"/\.gemini/(?:tmp/|GEMINI\.md$|gemini\.md$)"),
 )
 _INTERRUPT = "Request cancelled."
@@ -57,6 +61,7 @@ class _Part(Struct, gc=False, rename="camel"):
 
 class _Display(Struct, gc=False, rename="camel"):
     is_new_file: bool | None = None
+    file_diff: Raw = Raw()
 
 
 class _Call(Struct, gc=False, rename="camel"):
@@ -135,6 +140,9 @@ def _answer(state: Chat, key: str, message: Message, text: str) -> Iterator[Step
         yield Begun(call_key, call, in_shell=made.name in _TOOLS.shells)
         if made.status in ("success", "error", "cancelled"):
             yield Ended(call_key, _ending(made))
+        has_diff = isinstance(made.result_display, _Display) and made.result_display.file_diff
+        if call.unknown and has_diff and made.status == "success":
+            yield Once(f"{call_key} missed", [MissedChange()])
 
 
 def _ending(call: _Call) -> Ending:

@@ -15,7 +15,7 @@ from ..decoding import UNREADABLE, Format
 from ..families import Families, Header
 from ..files import open_regular, printable_id
 from ..lines import Cursors
-from ..protocol import UNKNOWN_FORMAT, Claim, Remarks, Transcript, transcript_of
+from ..protocol import Claim, Remarks, Transcript, transcript_of
 from .database import open_store
 from .entries import INFOS, MESSAGES, PARTS, Message, Session
 from .translation import Conversation, steps_of, subagent_steps
@@ -97,7 +97,7 @@ class OpenCode:
                 yield state.take(subagent_steps(messages), claim)
 
     def remarks(self, transcript: Transcript, state: Conversation) -> Remarks:
-        return Remarks([UNKNOWN_FORMAT] if state.shapeless else [])
+        return Remarks(unknown_format=state.shapeless > 0)
 
 
 def _is_row(source: Path) -> bool:

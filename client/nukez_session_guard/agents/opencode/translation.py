@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ...measure.events import Action, Change, Interrupt, SubagentCall, ToolCall, Words
+from ...measure.events import Action, Change, Interrupt, MissedChange, SubagentCall, ToolCall, Words
 from ...measure.paths import canonical
 from ..calls import MAY_CHANGE_FILES, Ending, Outcome, Toolbox, with_changes
 from ..journal import Begun, Ended, Journal, Once, Step, reply
@@ -22,6 +22,8 @@ _TOOLS = Toolbox(
         "write": Action.WRITE,
     },
     shells=frozenset({"bash", "shell"}),
+    # An MCP tool's name is joined to its server's by an underscore.
+    others=re.compile(r".*_.*|todo\w+|web\w+|task|list|skill|question|lsp|codesearch|batch|invalid"),
     own_files=re.compile(r"/\.?opencode/(?:plans?|tool-output)/"),
 )
 _UNREAD = re.compile(r"(?:Error: )?You must read (?:the )?file")
@@ -61,9 +63,11 @@ def _answer(state: Conversation, info: Info, parts: list[Part]) -> Iterator[Step
     state.move_to(info.path.cwd if info.path else None)
     state.describe(model=info.model_id, effort=info.variant)
     is_complete, calls = bool(info.time.completed or info.error), _calls(info, parts)
+    made: list[ToolCall] = []
     for key, part in calls.items():
         call = _TOOLS.classify(part.tool, part.state.input or {}, state.cwd, state.root)
         call.time, in_shell = info.time.created / 1000, part.tool in _TOOLS.shells
+        made += [call] if part.state.status == "completed" else []
         yield Begun(key, call, in_shell)
         # What a command changed is recorded only when its message is complete.
         if part.state.status in ("completed", "error") and (is_complete or not in_shell):
@@ -72,6 +76,10 @@ def _answer(state: Conversation, info: Info, parts: list[Part]) -> Iterator[Step
     if not is_complete:
         return
     key, tokens = f"{_key(info)} {info.time.completed} {info.tokens.input}", info.tokens
+    changed = {canonical(file, state.root) for file in _changed_files(parts)}
+    # Without an unknown call, the list would only show what the user or a program changed meanwhile.
+    if any(call.unknown for call in made) and changed - {each.path for call in made for each in call.changes}:
+        yield Once(f"{key} missed", [MissedChange()])
     if info.error and info.error.name == "MessageAbortedError":
         yield Once(f"{key} interrupt", [Interrupt(info.time.created / 1000)])
     read = tokens.input + tokens.cache.read + tokens.cache.write
@@ -88,12 +96,16 @@ def _with_recorded_changes(state: Conversation, call: ToolCall, part: Part, part
 
     So it counts as a command's doing only if that was the message's one call, and was not git's.
     """
-    files = [file for each in parts if each.type == "patch" for file in each.files or ()]
+    files = _changed_files(parts)
     if not files or call.action not in MAY_CHANGE_FILES or _GIT.search(str(part.state.input)):
         return call
     known = {change.path: change.created for change in call.changes}
     recorded = tuple(Change(file, created=known.get(canonical(file, state.root))) for file in files)
     return with_changes(call, recorded, state.root, _TOOLS.not_work(state.root))
+
+
+def _changed_files(parts: list[Part]) -> list[str]:
+    return [file for part in parts if part.type == "patch" for file in part.files or ()]
 
 
 def _calls(info: Info, parts: list[Part]) -> dict[str, Part]:
