@@ -41,9 +41,10 @@ def command(
     settings = load_settings(url=url)
     settings = replace(settings, project=chosen_project(settings, project))
     settings.service_url()
-    run = _prepare(settings)
-    status, halted = _execute(run, words)
-    followers, delivery = run.finish(deadline)
+    with tempfile.TemporaryDirectory(prefix="nukez-", ignore_cleanup_errors=True) as folder:
+        run = _prepare(settings, Path(folder, "events.jsonl"))
+        status, halted = _execute(run, words, folder)
+        followers, delivery = run.finish(deadline)
     sessions = [_describe(follower, run) for follower in followers]
     if halted:
         _note(f"the agent was halted before it had finished. {halted}")
@@ -58,26 +59,23 @@ def command(
     raise typer.Exit(status or (_HALTED if halted else _NOT_ATTESTED if strict and not attested else 0))
 
 
-def _prepare(settings: Settings) -> Run:
+def _prepare(settings: Settings, events: Path) -> Run:
     if find_key(settings) is None:
         _note("there is no key, so a new one signs this run, with no baseline: set NUKEZ_KEY from a secret")
-    run = Run(Recorder(settings), _note)
+    run = Run(Recorder(settings), _note, events)
     run.fetch_baseline(settings.project or History(settings.home).project_for(Path.cwd()))
     return run
 
 
-def _execute(run: Run, words: list[str]) -> tuple[int, str | None]:
+def _execute(run: Run, words: list[str], folder: str) -> tuple[int, str | None]:
     """The command's exit status, and what a hook said if it halted the agent, which still exits 0."""
-    with tempfile.TemporaryDirectory(prefix="nukez-", ignore_cleanup_errors=True) as folder:
-        try:
-            status = run.execute(words, {UNDER_RUN: folder})
-        except OSError as error:
-            _note(f"can't run {words[0]}: {error.strerror}")
-            raise typer.Exit(
-                _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE
-            ) from None
-        mark = Path(folder, HALTED)
-        return status, mark.read_text("utf-8") if mark.exists() else None
+    try:
+        status = run.execute(words, {UNDER_RUN: folder})
+    except OSError as error:
+        _note(f"can't run {words[0]}: {error.strerror}")
+        raise typer.Exit(_NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE) from None
+    mark = Path(folder, HALTED)
+    return status, mark.read_text("utf-8") if mark.exists() else None
 
 
 def _describe(follower: Follower, run: Run) -> dict[str, object]:

@@ -13,14 +13,6 @@ _KEEP_SECONDS = 90 * 24 * 3600
 def post_verdict(mailbox: Mailbox, session: str, snapshot: BehavioralSnapshot, report: DriftReport) -> None:
     """Leave the session's status line, and a message for each alert."""
     project = snapshot.project_id
-    mailbox.write(
-        "verdicts",
-        session,
-        state=report.state,
-        detail=_printable(
-            report.alerts[0].message if report.alerts else f"{snapshot.total_tool_calls:,} calls"
-        ),
-    )
     for alert in report.alerts:
         # The user's text is saved in the transcript, which people share, so it holds no receipt id.
         changed = "".join(f" The {c.field} changed then: {c.before} → {c.after}." for c in alert.changes)
@@ -35,6 +27,14 @@ def post_verdict(mailbox: Mailbox, session: str, snapshot: BehavioralSnapshot, r
             f"{alert.message}. The user expects code to be read and searched before it is changed, and "
             "tasks to be finished.",
         )
+    mailbox.write(
+        "verdicts",
+        session,
+        state=report.state,
+        detail=_printable(
+            report.alerts[0].message if report.alerts else f"{snapshot.total_tool_calls:,} calls"
+        ),
+    )
 
 
 def post_warning(mailbox: Mailbox, session: str, warning: str) -> None:

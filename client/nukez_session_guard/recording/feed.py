@@ -8,6 +8,7 @@ from ..agents.discovery import stamp
 from ..errors import TranscriptError
 from ..history import History, LocalSession
 from .follower import Follower, Stage
+from .forks import first_reading
 
 _READ_EVERY_SECONDS = 1.0  # a burst of tool calls costs one reading
 _LAG_SECONDS = 0.5  # an agent announces the end of a turn before it has written all of it
@@ -69,22 +70,25 @@ class TranscriptFeed:
             self._stamp, self._unread, self.active_at = current, True, now
 
     def _read(self, now: float) -> None:
-        self._read_at = now
         if self._stamp:  # else it is missing or empty, as it is until the first prompt
             try:
-                self.session, self.error = self._named_session(), None
-                if self.follower.signs:
-                    place = (self.session.snapshot.project_id, self.session.cwd)
-                    self.follower.recorder.exclusions.note_folders([place])
-                self.follower.see(self.session.snapshot, now, worth_signing=self.session.active)
+                session, self.error = self._named_session(), None
             except TranscriptError as error:
-                self.error = str(error)
+                self.error, self._read_at = str(error), now
+            else:
+                if session.active or session.snapshot.timestamp:  # the first entries name no time or folder
+                    self.session, self._read_at = session, now
+                    if self.follower.signs:
+                        place = (session.snapshot.project_id, session.cwd)
+                        self.follower.recorder.exclusions.note_folders([place])
+                    self.follower.see(session.snapshot, now, worth_signing=session.active)
         self._unread = False
 
     def _named_session(self) -> LocalSession:
         recorder = self.follower.recorder
         history, project = History(recorder.settings.home), self._project or recorder.settings.project
-        session = history.update(self.source)
+        begun = self.session and self.session.active
+        session = history.update(self.source) if begun else first_reading(history, self.source)
         if project is None or project == session.snapshot.project_id:
             return session
         if recorder.exclusions.covers(session.snapshot.project_id):  # under another name, it would be sent

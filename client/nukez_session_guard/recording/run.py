@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ..agents.discovery import changed_since
+from ..agents.discovery import changed_since, places
+from ..agents.files import CLOCK_TICK_SECONDS, walk
 from ..errors import NukezError, TranscriptError
 from ..history import History
 from ..locker.delivery import Delivery, deliver
@@ -22,17 +23,21 @@ _POLL_SECONDS = 2.0
 
 
 class Run:
-    """Its sessions are those that begin while the command runs, and those of this folder that resume."""
+    """Its sessions are those that begin while the command runs, and those of this folder that resume.
 
-    def __init__(self, recorder: Recorder, warn: Callable[[str], None]) -> None:
-        self._recorder = recorder
+    An agent that keeps no transcript of a kind that we read may write its events to the file `events`.
+    """
+
+    def __init__(self, recorder: Recorder, warn: Callable[[str], None], events: Path) -> None:
+        self._recorder, self._events = recorder, events
         self._tell = warn
         self._warned: set[str] = set()
         self._uplink = Uplink(recorder, warning_of(self._warn))
-        self._began = time.time() - _POLL_SECONDS  # files' times are coarser than the clock's
-        self._before = changed_since(None, 0)
+        self._began = time.time()
+        self._stamps_before = changed_since(None, self._began - CLOCK_TICK_SECONDS)
+        self._files_before = _files_in(places())
         self._feeds: dict[Path, TranscriptFeed] = {}
-        self._elsewhere: set[Path] = set()
+        self._others: set[Path] = set()
 
     def fetch_baseline(self, project: str) -> None:
         self._uplink.fetch(project)
@@ -42,7 +47,8 @@ class Run:
         """Run the command to its end, signing as it goes. Returns its exit status as a shell would."""
         # An agent that held the key could sign its own record.
         env = {name: value for name, value in os.environ.items() if name != "NUKEZ_KEY"}
-        with subprocess.Popen(command, env=env | dict(variables)) as agent, _signals_passed_to(agent):
+        env |= {"NUKEZ_EVENTS": str(self._events), **variables}
+        with subprocess.Popen(command, env=env) as agent, _signals_passed_to(agent):
             while agent.returncode is None:
                 self.poll(time.monotonic())
                 with suppress(subprocess.TimeoutExpired):
@@ -74,20 +80,25 @@ class Run:
         return self._recorder.outbox.state(follower.receipt_id or "") == "delivered"
 
     def _discover(self) -> None:
-        for source, stamp in changed_since(None, self._began).items():
-            if source in self._feeds or source in self._elsewhere or stamp == self._before.get(source):
+        changed = changed_since([*places(), self._events], self._began - CLOCK_TICK_SECONDS)
+        for source in changed.keys() - self._feeds.keys() - self._others:
+            if changed[source] == self._stamps_before.get(source):
                 continue
-            if source in self._before and not self._began_here(source):
-                self._elsewhere.add(source)
-            else:
+            if self._is_ours(source):
                 follower = Follower(self._recorder, self._uplink)
                 self._feeds[source] = TranscriptFeed(source, follower, turn_pause=TURN_PAUSE_SECONDS)
+            else:
+                self._others.add(source)
 
-    def _began_here(self, source: Path) -> bool:
+    def _is_ours(self, source: Path) -> bool:
+        # In a store of many sessions, the store's file is the source's parent.
+        if self._files_before.isdisjoint(map(str, (source, source.parent))):
+            return True
         try:
-            return Path(History(self._recorder.settings.home).update(source).cwd) == Path.cwd()
+            session = History(self._recorder.settings.home).update(source)
         except TranscriptError:
             return False
+        return session.snapshot.start >= self._began or Path(session.cwd) == Path.cwd()
 
     def _deliver_by(self, deadline: float) -> Delivery:
         """Unlike a laptop, a CI machine gets no later chance, so this tries until the deadline."""
@@ -109,6 +120,13 @@ class Run:
         if message not in self._warned:
             self._warned.add(message)
             self._tell(message)
+
+
+def _files_in(tops: Sequence[Path]) -> set[str]:
+    return {
+        *(str(top) for top in tops if top.is_file()),
+        *(entry.path for top in tops for entry in walk(top)),
+    }
 
 
 @contextmanager

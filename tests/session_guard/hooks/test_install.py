@@ -18,7 +18,7 @@ from nukez_session_guard.status.hooks import hook_health
 from support.agent import AgentSession
 from support.programs import nukez, script
 
-EVENTS = (*ClaudeSettings.needed_events, "PostToolUseFailure")
+EVENTS = {*ClaudeSettings.needed_events, *ClaudeSettings.tool_events}
 THEIRS = {
     "model": "opus",
     "env": {"GREETING": "grüß dich \u2028 \ud83d"},
@@ -70,7 +70,7 @@ def test_install_merges_backs_up_is_idempotent_and_is_undone_exactly():
     for event in EVENTS:
         *theirs, ours = settings["hooks"][event]
         assert theirs == THEIRS["hooks"].get(event, [])
-        assert ours["hooks"][0]["command"].startswith(f"{script('nukez')} hook")
+        assert parse_command(ours["hooks"][0]["command"]).program == (script("nukez"),)
 
     assert "already" in nukez("hooks", "install").stdout
     assert (path.read_bytes(), Path(first["backup"]).read_bytes()) == (installed, before)

@@ -109,7 +109,7 @@ class Watched(Transcribed):
 class Ran(Transcribed):
     def __init__(self, settings):
         super().__init__()
-        self.run = Run(Recorder(settings), pytest.fail)
+        self.run = Run(Recorder(settings), pytest.fail, settings.home / "events.jsonl")
 
     def poll(self):
         self.run.poll(self.now)

@@ -11,24 +11,21 @@ from pathlib import Path
 from ...errors import InputError
 from ..hooks.command import HookCommand, parse_command
 from ..hooks.protocol import Hooks, Scope
-from ..hooks.settings_file import Json, SettingsFile, handler
+from ..hooks.settings_file import Json, SettingsFile, handler, handler_after_call
 from .discovery import config_folders
+
+_STATUS_LINE_SECONDS = 10
 
 
 class ClaudeSettings(SettingsFile):
     needed_events = ("SessionStart", "UserPromptSubmit", "PostToolUse", "Stop", "SessionEnd")
-    tool_events = ("PostToolUse", "PostToolUseFailure")
+    tool_events = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
 
-    def handlers(self, command: HookCommand) -> dict[str, list[Json]]:
-        def after_call() -> list[Json]:
-            if command.nudge:  # the model hears only a hook that was waited for
-                return [handler(command)]
-            # The agent doesn't wait for the note, only for the shell's test of the pause.
-            return [handler(command) | {"async": True}, handler(command.if_paused())]
-
-        return {
-            event: after_call() if event in self.tool_events else [handler(command)]
-            for event in (*self.needed_events, *self.tool_events)
+    def handlers(self, command: HookCommand) -> dict[str, Json]:
+        return {event: handler(command) for event in self.needed_events} | {
+            "PreToolUse": handler(command.if_paused()),
+            "PostToolUse": handler_after_call(command),
+            "PostToolUseFailure": handler_after_call(command),
         }
 
     def command(self) -> HookCommand | None:
@@ -42,7 +39,9 @@ class ClaudeSettings(SettingsFile):
         elif self._has_our_status_line():
             self.settings["statusLine"]["command"] = command.for_status_line()
         elif not any(file.has_other_status_line() for file in (self, *self._files_beneath())):
-            self.settings["statusLine"] = {"type": "command", "command": command.for_status_line()}
+            line = {"type": "command", "command": command.for_status_line()}
+            # Claude Code redraws the line as a turn ends, which is before the worker has read that turn.
+            self.settings["statusLine"] = line | {"refreshInterval": _STATUS_LINE_SECONDS}
 
     def remove(self) -> None:
         super().remove()

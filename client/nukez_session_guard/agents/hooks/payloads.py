@@ -54,6 +54,10 @@ class Payload:
     def halt(self, reason: str) -> Reply:
         return {"continue": False, "stopReason": reason}
 
+    def refuse_call(self, reason: str) -> Reply:
+        refusal = {"permissionDecision": "deny", "permissionDecisionReason": reason}
+        return {"hookSpecificOutput": {"hookEventName": self.event, **refusal}}
+
     def tell_user(self, text: str) -> Reply:
         return {"systemMessage": text}
 

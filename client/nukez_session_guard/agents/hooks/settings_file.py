@@ -24,6 +24,11 @@ def handler(command: object, timeout: int = TIMEOUT_SECONDS) -> Json:
     return {"type": "command", "command": str(command), "timeout": timeout}
 
 
+def handler_after_call(command: HookCommand) -> Json:
+    """The agent need not wait for a note to be left. But its model hears only a hook that was waited for."""
+    return handler(command) | ({} if command.nudge else {"async": True})
+
+
 class SettingsFile(ABC):
     """A subclass says which hooks its agent gets."""
 
@@ -39,8 +44,8 @@ class SettingsFile(ABC):
         self.settings: Json = copy.deepcopy(self._original)
 
     @abstractmethod
-    def handlers(self, command: HookCommand) -> dict[str, list[Json]]:
-        """Our hooks, by event."""
+    def handlers(self, command: HookCommand) -> dict[str, Json]:
+        """Our hook for each event."""
 
     @property
     def changed(self) -> bool:
@@ -54,22 +59,20 @@ class SettingsFile(ABC):
         return [event for event in self.needed_events if event not in present]
 
     def add(self, command: HookCommand) -> None:
-        """Give each event exactly the hooks that it should have. Those that are there keep their places."""
-        missing, homes = self.handlers(command), {}
+        """Give each event exactly one of our hooks. One that is there keeps its place and its timeout."""
+        wanted = self.handlers(command)
+        missing = list(wanted)
         for event, group, hook, _ in list(self.ours()):
-            if missing.get(event) and group.get("matcher") in (None, "", "*"):
-                wanted, homes[event] = missing[event].pop(0), group
+            if event in missing and group.get("matcher") in (None, "", "*"):
+                missing.remove(event)
                 hook.pop("async", None)
-                hook |= wanted | {"timeout": hook.get("timeout", wanted["timeout"])}
-            elif event in missing:
+                hook |= wanted[event] | {"timeout": hook.get("timeout", wanted[event]["timeout"])}
+            elif event in wanted:
                 self._drop(event, group, hook)
-        for event, hooks in missing.items():
-            if event in homes:
-                homes[event]["hooks"] += hooks
-            else:
-                matcher = {"matcher": "*"} if event in self.tool_events else {}
-                events = self.settings["hooks"] = self.settings.get("hooks") or {}
-                events[event] = [*(events.get(event) or []), {**matcher, "hooks": hooks}]
+        for event in missing:
+            matcher = {"matcher": "*"} if event in self.tool_events else {}
+            events = self.settings["hooks"] = self.settings.get("hooks") or {}
+            events[event] = [*(events.get(event) or []), {**matcher, "hooks": [wanted[event]]}]
 
     def remove(self) -> None:
         for event, group, hook, _ in list(self.ours()):

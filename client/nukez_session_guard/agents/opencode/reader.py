@@ -1,6 +1,5 @@
 """OpenCode as an `Agent`. Its sessions are in its database, in exports, or before 1.2 in a tree of files."""
 
-import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -18,6 +17,7 @@ from ..lines import Cursors
 from ..protocol import Claim, Remarks, Transcript, transcript_of
 from .database import open_store
 from .entries import INFOS, MESSAGES, PARTS, Message, Session
+from .folders import data_folder, database_file
 from .translation import Conversation, steps_of, subagent_steps
 
 _SQLITE = b"SQLite format 3\0"
@@ -35,10 +35,6 @@ class _SessionFile(Session):
 _SESSION_FILES = Format(_SessionFile)
 
 
-def data_folder() -> Path:
-    return Path(os.path.expanduser(os.environ.get("XDG_DATA_HOME") or "~/.local/share"), "opencode")
-
-
 class OpenCode:
     name = "opencode"
     title = "OpenCode"
@@ -50,10 +46,12 @@ class OpenCode:
         self._families = Families(_header)
 
     def places(self) -> list[Path]:
-        folder = data_folder()
-        database = folder / os.path.expanduser(os.environ.get("OPENCODE_DB") or "opencode.db")
+        folder = Path(data_folder())
         # Each release channel but the stable one has a database of its own.
-        return [folder / "storage" / "session", *sorted({database, *folder.glob("opencode-*.db")})]
+        return [
+            folder / "storage" / "session",
+            *sorted({Path(database_file()), *folder.glob("opencode-*.db")}),
+        ]
 
     def ignores(self, file: str) -> bool:
         return _NO_TRANSCRIPT.search(file) is not None

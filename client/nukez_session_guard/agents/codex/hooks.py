@@ -1,0 +1,91 @@
+"""Our hooks in Codex's hooks.json. Codex runs none until its user trusts it. We never do that for them."""
+
+import hashlib
+import json
+import re
+import shutil
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ...errors import InputError
+from ...home.files import read_text
+from ..hooks.command import HookCommand
+from ..hooks.protocol import Hooks, Scope
+from ..hooks.settings_file import Json, SettingsFile, handler, handler_after_call
+from .reader import codex_home
+
+_SESSION_END_SECONDS = 3  # the most that Codex allows
+
+
+class CodexHooksFile(SettingsFile):
+    needed_events = ("SessionStart", "UserPromptSubmit", "PostToolUse", "Stop", "SessionEnd")
+    tool_events = ("PreToolUse", "PostToolUse")
+
+    def handlers(self, command: HookCommand) -> dict[str, Json]:
+        return {event: handler(command) for event in self.needed_events} | {
+            "PreToolUse": handler(command.if_paused()),
+            "PostToolUse": handler_after_call(command),
+            "SessionEnd": handler(command, _SESSION_END_SECONDS),
+        }
+
+    def is_trusted(self, states: dict[str, Any]) -> bool:
+        """Codex keeps a hash of each hook that was trusted, under the hook's file and place in it."""
+        for event, group, hook, _ in self.ours():
+            name = re.sub(r"(?<!^)(?=[A-Z])", "_", event).lower()
+            place = f"{name}:{self.settings['hooks'][event].index(group)}:{group['hooks'].index(hook)}"
+            state = states.get(f"{self.path}:{place}") or states.get(f"{self.path.resolve()}:{place}")
+            if not isinstance(state, dict) or state.get("enabled") is False:
+                return False
+            if state.get("trusted_hash") != _hash(name, group, hook):
+                return False
+        return True
+
+
+class CodexHooks(Hooks):
+    agent = "codex"
+
+    def is_installed(self) -> bool:
+        return bool(codex_home().is_dir() or shutil.which("codex"))
+
+    def files(self, scope: Scope) -> list[Path]:
+        folders = {Scope.USER: [codex_home().absolute()], Scope.PROJECT: [Path.cwd() / ".codex"]}
+        return [folder / "hooks.json" for folder in folders.get(scope, [])]
+
+    def open(self, path: Path) -> CodexHooksFile:
+        return CodexHooksFile(path)
+
+    def switched_off(self) -> Iterator[str]:
+        if _setting("features", "hooks") is False:
+            yield f"features.hooks is false in {_config_file()}: remove it"
+
+    def awaited_approval(self, path: Path) -> str | None:
+        states = _setting("hooks", "state")
+        if isinstance(states, dict) and self.open(path).is_trusted(states):
+            return None
+        return "start `codex`, and trust the hooks when it asks, or under /hooks"
+
+    def transcripts_covered(self, scope: Scope, path: Path) -> list[Path]:
+        return [path.with_name("sessions")] if scope is Scope.USER else []
+
+
+def _config_file() -> Path:
+    return codex_home() / "config.toml"
+
+
+def _setting(table: str, name: str) -> object:
+    try:
+        values = tomllib.loads(read_text(_config_file())).get(table)
+    except (InputError, tomllib.TOMLDecodeError):
+        return None
+    return values.get(name) if isinstance(values, dict) else None
+
+
+def _hash(event: str, group: Json, hook: Json) -> str:
+    identity = {**group, "event_name": event, "hooks": [{"async": False, **hook}]}
+    text = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    return "sha256:" + hashlib.sha256(text.encode(errors="replace")).hexdigest()
+
+
+HOOKS = CodexHooks()

@@ -1,0 +1,11 @@
+"""Where OpenCode keeps its sessions. A hook loads this too, so it uses no pathlib."""
+
+import os
+
+
+def data_folder() -> str:
+    return os.path.join(os.path.expanduser(os.environ.get("XDG_DATA_HOME") or "~/.local/share"), "opencode")
+
+
+def database_file() -> str:
+    return os.path.join(data_folder(), os.path.expanduser(os.environ.get("OPENCODE_DB") or "opencode.db"))
