@@ -1,5 +1,7 @@
 """Made-up sessions for the drift tests."""
 
+import math
+
 from nukez_session_guard.drift import SessionCounts
 
 DAY = 86_400
@@ -7,6 +9,10 @@ FIRST_DAY = 1_767_225_600  # 2026-01-01
 
 ORDINARY = {"tool_calls": 70, "reads": 40, "greps": 5, "edits": 10}
 HASTY = {"reads": 20, "edits": 25}
+
+
+def thinking(length):
+    return {"messages": 20, "thinking_messages": 10, "thinking_log_length": 10 * math.log(length)}
 
 
 def session(day, **differences):

@@ -1,19 +1,32 @@
 """What the user chose for a project's baseline, and what the service was last caught at."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..drift import Period
 from ..home.database import Database
+from .naming import baseline_name
 
 _MIGRATIONS = [
     (
         "CREATE TABLE choices (project TEXT PRIMARY KEY, pinned_from REAL, pinned_to REAL, reset_at REAL)",
         """CREATE TABLE problems (
             url TEXT, signer TEXT, project TEXT, lines TEXT NOT NULL, PRIMARY KEY (url, signer, project))""",
-    )
+    ),
+    (
+        # Each agent may have a choice of its own. Those made before there were several are for every agent.
+        """CREATE TABLE agent_choices (
+            project TEXT, agent TEXT, pinned_from REAL, pinned_to REAL, reset_at REAL,
+            PRIMARY KEY (project, agent))""",
+        "INSERT INTO agent_choices SELECT project, '', pinned_from, pinned_to, reset_at FROM choices",
+        "DROP TABLE choices",
+        "ALTER TABLE agent_choices RENAME TO choices",
+    ),
 ]
+
+EVERY_AGENT = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,22 +37,32 @@ class Choice:
     reset_at: float | None = None
 
 
+def choice_of(choices: Mapping[str, Choice], agent: str | None) -> Choice:
+    return choices.get(baseline_name(agent)) or choices.get(EVERY_AGENT) or Choice()
+
+
 class BaselineStore:
     """baselines.db. Reading never creates it."""
 
     def __init__(self, home: Path) -> None:
         self._database = Database(home / "baselines.db", _MIGRATIONS)
 
-    def choice(self, project: str) -> Choice:
-        query = "SELECT pinned_from, pinned_to, reset_at FROM choices WHERE project = ?"
-        return next(iter(self._database.decoded(_choice, query, project)), Choice())
+    def choices(self, project: str) -> dict[str, Choice]:
+        """By agent. One that has none of its own takes that of `EVERY_AGENT`."""
+        query = "SELECT agent, pinned_from, pinned_to, reset_at FROM choices WHERE project = ? ORDER BY agent"
+        return dict(self._database.decoded(_choice, query, project))
 
-    def choose(self, project: str, choice: Choice) -> None:
+    def choice(self, project: str, agent: str | None = None) -> Choice:
+        return choice_of(self.choices(project), agent)
+
+    def choose(self, project: str, choice: Choice, agent: str | None = None) -> None:
+        """For one agent, or else for all, in place of their own choices."""
         period = (choice.pinned.start, choice.pinned.end) if choice.pinned else (None, None)
+        row = (project, baseline_name(agent) if agent else EVERY_AGENT, *period, choice.reset_at)
         with self._database.writing() as connection:
-            connection.execute(
-                "REPLACE INTO choices VALUES (?, ?, ?, ?)", (project, *period, choice.reset_at)
-            )
+            if not agent:
+                connection.execute("DELETE FROM choices WHERE project = ?", [project])
+            connection.execute("REPLACE INTO choices VALUES (?, ?, ?, ?, ?)", row)
 
     def problems(self, url: str, signer: str, project: str) -> tuple[str, ...]:
         query = "SELECT lines FROM problems WHERE url = ? AND signer = ? AND project = ?"
@@ -55,6 +78,6 @@ class BaselineStore:
             )
 
 
-def _choice(start: float | None, end: float, reset_at: float | None) -> Choice:
+def _choice(agent: str, start: float | None, end: float, reset_at: float | None) -> tuple[str, Choice]:
     pinned = None if start is None else Period(float(start), float(end))
-    return Choice(pinned, None if reset_at is None else float(reset_at))
+    return agent, Choice(pinned, None if reset_at is None else float(reset_at))

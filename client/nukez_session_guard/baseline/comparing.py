@@ -8,6 +8,7 @@ from ..drift.comparison import Change, Observed, find_changes
 from ..errors import InputError
 from ..history import History
 from ..history.projects import check_name
+from ..home.dates import is_ahead
 from ..home.settings import Settings
 from ..locker.streams import Streams
 from ..measure.snapshot import BehavioralSnapshot
@@ -16,7 +17,6 @@ from .survey import name_sessions
 
 _SESSIONS_SEARCHED = 200  # so that looking for news costs the same with any history
 _NEWS_FOR_SESSIONS = 100  # after these, the new model is simply the model
-_CLOCK_SLACK_SECONDS = 2 * 86400
 
 
 def own_sessions(settings: Settings) -> list[Observed]:
@@ -72,8 +72,8 @@ class ModelNews:
 def model_news(settings: Settings, project: str, agent: str | None = None) -> ModelNews | None:
     """The change to the model that the project's newest session used, once there is enough to compare."""
     recent = History(settings.home).recent(project, agent, limit=_SESSIONS_SEARCHED)
-    latest = time.time() + _CLOCK_SLACK_SECONDS
-    sessions = [Observed(each.snapshot) for each in recent if each.snapshot.start <= latest]
+    now = time.time()
+    sessions = [Observed(each.snapshot) for each in recent if not is_ahead(each.snapshot.start, now)]
     if len({each.value("model") for each in sessions}) < 2:
         return None
     for change in find_changes(sessions, kinds=["model"]):

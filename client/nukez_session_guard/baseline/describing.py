@@ -5,13 +5,14 @@ from dataclasses import asdict
 from typing import Any
 
 from ..drift import DriftReport, SessionCounts
+from ..drift.report import attestation_of
 from ..home.dates import day, minute
 from .choices import Choice
 from .verdicts import Baseline
 
 
-def describe(baseline: Baseline) -> dict[str, Any]:
-    report, choice = baseline.current(), baseline.choice
+def describe(baseline: Baseline, agent: str | None) -> dict[str, Any]:
+    report, choice = baseline.current(agent), baseline.choice(agent)
     sessions = report.baseline
     return {
         "sessions": len(sessions),
@@ -27,15 +28,20 @@ def describe(baseline: Baseline) -> dict[str, Any]:
 
 def span_in_words(report: DriftReport) -> str:
     """The sessions that a verdict compares with: how many, their dates, and what stands behind them."""
-    if not (sessions := report.baseline):
-        return "no sessions yet"
+    return (
+        f"{dated(report.baseline)}; {proof_in_words(report.baseline)}"
+        if report.baseline
+        else "no sessions yet"
+    )
+
+
+def proof_in_words(sessions: Sequence[SessionCounts]) -> str:
     receipts = sum(session.receipt_id is not None for session in sessions)
-    proof = {
+    return {
         "attested": "attested, each with a verified receipt",
         "partly attested": f"partly attested, {receipts} with a verified receipt",
         "unattested": "unattested, from this machine's own record",
-    }[report.attestation]
-    return f"{dated(sessions)}; {proof}"
+    }[attestation_of(sessions)]
 
 
 def dated(sessions: Sequence[SessionCounts]) -> str:

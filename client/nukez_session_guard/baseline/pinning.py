@@ -1,15 +1,24 @@
 """Pinning a baseline to a period known to be good."""
 
+from collections import Counter
+
 from ..drift import MIN_PINNED_SESSIONS, Period
 from ..errors import InputError
 from ..home.dates import day
 from .describing import dated
+from .naming import baseline_name
 from .verdicts import Baseline
 
 
-def period_to_pin(baseline: Baseline, start: float | None, end: float | None, now: float) -> Period:
-    """The period of the sessions that began from `start` to `end`, by default the present baseline's."""
-    present = baseline.current().baseline
+def period_to_pin(
+    baseline: Baseline, agent: str | None, start: float | None, end: float | None, now: float
+) -> Period:
+    """The period of the sessions that began from `start` to `end`, by default the present baseline's.
+
+    It must hold enough sessions of `agent`, or else of at least one agent.
+    """
+    own = baseline.sessions_of(agent) if agent else baseline.sessions
+    present = baseline.current(agent).baseline
     if start is not None and end is not None and start > end:
         raise InputError(f"the period ends on {day(end)}, before it begins on {day(start)}: swap the dates")
     if start is None:
@@ -18,11 +27,12 @@ def period_to_pin(baseline: Baseline, start: float | None, end: float | None, no
     if end is None:
         end = present[-1].started_at if present and present[-1].started_at >= start else now
     # Sessions in the period are trusted, not judged, so it must never reach into the future.
-    inside = [session for session in baseline.sessions if start <= session.started_at <= min(end, now)]
-    if (usable := sum(session.usable for session in inside)) < MIN_PINNED_SESSIONS:
+    inside = [session for session in own if start <= session.started_at <= min(end, now)]
+    by_agent = Counter(baseline_name(session.agent) for session in inside if session.usable)
+    if (usable := max(by_agent.values(), default=0)) < MIN_PINNED_SESSIONS:
         fix = "pin it when the project has more"
-        if len(inside) < len(baseline.sessions):
-            fix = f"widen it (the project has {dated(baseline.sessions)})"
+        if len(inside) < len(own):
+            fix = f"widen it (the project has {dated(own)})"
         raise InputError(
             f"the period has {usable} session(s) that changed a file, and needs {MIN_PINNED_SESSIONS}: {fix}"
         )

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from nukez_protocol import Signer
+from nukez_protocol.furthest import progress
+from nukez_protocol.limits import MAX_PAGE_SIZE
 
 from ..errors import InputError, ServiceError, UntrustedKeyError, VerificationError
 from ..home.settings import DEFAULT_URL, Settings
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
 
 SessionKey = tuple[str, str]
 Position = tuple[int, float, int]
+
+RECENT_SESSIONS = 300  # enough for a baseline of 100 sessions that changed a file, and what has come since
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,39 +45,55 @@ def has_service(settings: Settings) -> bool:
     return settings.url != DEFAULT_URL or bool(Pins(settings).log_pins(settings.url))
 
 
-def refresh_baseline(settings: Settings, signer: Signer, project: str, *, timeout: float = 5.0) -> Refresh:
-    """Fetch, verify and save each session's furthest snapshot. Trouble with the service never raises."""
+def refresh_baseline(
+    settings: Settings, signer: Signer, project: str, *, timeout: float = 5.0, whole: bool = False
+) -> Refresh:
+    """Fetch, verify and save the furthest snapshots of the sessions logged last, or with `whole` of all.
+
+    Trouble with the service never raises.
+    """
     if not Outbox(settings).may_name(project):  # it stays on this machine, and so does its baseline
         return Refresh()
+    limit = None if whole else RECENT_SESSIONS
     handler = SigningHandler(signer)
-    refresh = attempt(settings, timeout, lambda client: _fetch(client, settings, handler, project))
+    refresh = attempt(settings, timeout, lambda client: _fetch(client, settings, handler, project, limit))
     if not refresh.unreachable:  # going silent doesn't clear a service of what it was caught at
         BaselineStore(settings.home).set_problems(settings.url, handler.identity, project, refresh.problems)
     return refresh
 
 
 def _fetch(
-    client: "ServiceClient", settings: Settings, signer: SigningHandler, project: str
+    client: "ServiceClient", settings: Settings, signer: SigningHandler, project: str, limit: int | None
 ) -> tuple[str, ...]:
     from ..locker.reading import read_locker
 
     pins, store = Pins(settings), Receipts(settings)
     # Read before the listing: a receipt saved meanwhile may rightly be missing from it.
-    held = Streams(settings).furthest(signer.identity, project, log_key=pins.current_key(client))
+    held = Streams(settings).furthest(
+        signer.identity, project, newest=limit, log_key=pins.current_key(client)
+    )
     token = signer.read_token(client.url)
     known = {each.receipt_id for each in held}
 
     def read() -> list[Attested]:
-        listed: list[Attested] = []
+        listed: dict[str, Attested] = {}
         try:
-            listed.extend(read_locker(client, settings, token, project=project, latest=True))
+            for each in read_locker(
+                client, settings, token, project=project, latest=True, page_size=limit or MAX_PAGE_SIZE
+            ):
+                listed.setdefault(each.snapshot["session_id"], each)
+                if len(listed) == limit:
+                    break
         finally:  # if time runs out on a long history, its newest pages are the ones that matter
-            store.save([each for each in listed if each.receipt.receipt_id not in known])
-        return listed
+            store.save([each for each in listed.values() if each.receipt.receipt_id not in known])
+        return list(listed.values())
 
     listed = read()
-    unlisted = map(store.get, known - {each.receipt.receipt_id for each in listed})
-    return withheld(client.url, positions(filter(None, unlisted)), listed, read)
+    # The list is newest first, so where we cut it short, it says nothing of what was logged earlier.
+    reached = min(each.receipt.log.index for each in listed) if len(listed) == limit else 0
+    unlisted = filter(None, map(store.get, known - {each.receipt.receipt_id for each in listed}))
+    expected = positions(each for each in unlisted if each.receipt.log.index >= reached)
+    return withheld(client.url, expected, listed, read)
 
 
 def attempt(
@@ -101,8 +121,7 @@ def positions(receipts: Iterable[Attested]) -> dict[SessionKey, Position]:
 
 def position(attested: Attested) -> Position:
     """Of one session's snapshots, the furthest has the greatest."""
-    snapshot = attested.snapshot
-    return snapshot["total_tool_calls"], float(snapshot["timestamp"]), attested.receipt.log.index
+    return *progress(attested.snapshot), attested.receipt.log.index
 
 
 def withheld(

@@ -72,6 +72,7 @@ def judge(
             None,
             project,
             local=[each for each in known.values() if each.snapshot.project_id == project],
+            whole=True,
         )
         for project in {each.snapshot.project_id for each in sessions}
     }

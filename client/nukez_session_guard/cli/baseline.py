@@ -9,7 +9,7 @@ from ..baseline import Baseline
 from ..baseline.choices import BaselineStore, Choice
 from ..baseline.describing import describe, session_to_dict
 from ..baseline.pinning import period_to_pin
-from ..drift import METRIC_LABELS, format_value
+from ..drift.report import METRIC_RATES
 from ..errors import InputError
 from ..home.dates import parse_time
 from ..home.settings import Settings, load_settings
@@ -17,13 +17,16 @@ from ..status.project import EXIT_STATUS, project_baseline
 from .app import new_app
 from .reports import verdict as verdict_report
 from .reports.verdict import (
+    AgentOption,
     OfflineOption,
     ProjectOption,
     baseline_lines,
+    chosen_agent,
     fresh_project,
     headline,
     labelled,
     nothing_recorded,
+    subject,
 )
 from .terminal import JsonOption, UrlOption, say_json
 
@@ -33,13 +36,14 @@ command = new_app("Show what a project is compared with, pin a good period, or a
 @command.command()
 def show(
     project: ProjectOption = None,
+    agent: AgentOption = None,
     offline: OfflineOption = False,
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Show the sessions that verdicts compare with. Exit status 4 if the service was caught cheating."""
     settings = load_settings(url=url)
-    baseline = _print(settings, fresh_project(settings, project, offline), as_json)
+    baseline = _print(settings, fresh_project(settings, project, offline), agent, as_json)
     raise typer.Exit(EXIT_STATUS["stale"] if baseline.problems else 0)
 
 
@@ -52,6 +56,7 @@ def pin(
         str | None, typer.Option("--to", metavar="DATE", help="Included. Default: the baseline's last day.")
     ] = None,
     project: ProjectOption = None,
+    agent: AgentOption = None,
     offline: OfflineOption = False,
     url: UrlOption = None,
     as_json: JsonOption = False,
@@ -60,10 +65,10 @@ def pin(
     first = None if start is None else parse_time(start, "--from")
     last = None if end is None else parse_time(end, "--to", end_of_day=True)
     settings = load_settings(url=url)
-    name = fresh_project(settings, project, offline)
-    period = period_to_pin(_recorded(settings, name), first, last, time.time())
-    BaselineStore(settings.home).choose(name, Choice(pinned=period))
-    _print(settings, name, as_json)
+    name = fresh_project(settings, project, offline, whole=True)
+    period = period_to_pin(_recorded(settings, name, agent), agent, first, last, time.time())
+    BaselineStore(settings.home).choose(name, Choice(pinned=period), agent)
+    _print(settings, name, agent, as_json)
 
 
 @command.command()
@@ -75,6 +80,7 @@ def reset(
         bool, typer.Option("--all", help="Learn from all sessions again, which undoes a pin or a reset.")
     ] = False,
     project: ProjectOption = None,
+    agent: AgentOption = None,
     offline: OfflineOption = False,
     url: UrlOption = None,
     as_json: JsonOption = False,
@@ -88,44 +94,51 @@ def reset(
         raise InputError(f"--since {since} is in the future, and nothing would be judged until then")
     settings = load_settings(url=url)
     name = fresh_project(settings, project, offline)
-    _recorded(settings, name)
-    BaselineStore(settings.home).choose(name, Choice() if everything else Choice(reset_at=start))
-    _print(settings, name, as_json)
+    _recorded(settings, name, agent)
+    BaselineStore(settings.home).choose(name, Choice() if everything else Choice(reset_at=start), agent)
+    _print(settings, name, agent, as_json)
 
 
-def _recorded(settings: Settings, project: str) -> Baseline:
-    baseline = project_baseline(settings, project)
+def _recorded(settings: Settings, project: str, agent: str | None) -> Baseline:
+    baseline = project_baseline(settings, project, whole=True)
     if not baseline.sessions:
         raise InputError(nothing_recorded(settings, project))
+    chosen_agent(baseline, agent)  # refuses a name that the project doesn't know
     return baseline
 
 
-def _print(settings: Settings, project: str, as_json: bool) -> Baseline:
+def _print(settings: Settings, project: str, named: str | None, as_json: bool) -> Baseline:
     baseline = project_baseline(settings, project)
-    report = baseline.current()
+    agent = chosen_agent(baseline, named)
+    report = baseline.current(agent)
     if as_json:
         detail = {
             "metrics": report.to_field()["baseline"],
             "members": [session_to_dict(session) for session in report.baseline],
         }
-        say_json({"project": project, "state": report.state, **describe(baseline), **detail})
+        say_json(
+            {"project": project, "agent": agent, "state": report.state, **describe(baseline, agent), **detail}
+        )
     else:
-        verdict_report.show(headline(project, report.state), *_lines(settings, project, baseline))
+        lines = _lines(settings, project, baseline, agent)
+        verdict_report.show(headline(subject(project, baseline, agent), report.state), *lines)
     return baseline
 
 
-def _lines(settings: Settings, project: str, baseline: Baseline) -> Iterator[Text]:
+def _lines(settings: Settings, project: str, baseline: Baseline, agent: str | None) -> Iterator[Text]:
     for problem in baseline.problems:
         yield labelled("Problem", problem, "red")
     if not baseline.sessions:
         yield labelled("Sessions", nothing_recorded(settings, project))
         return
-    report = baseline.current()
-    yield from baseline_lines(baseline, report)
+    report = baseline.current(agent)
+    yield from baseline_lines(baseline, agent, report)
     if report.baseline_receipt_id:
         yield labelled("Receipt", f"{report.baseline_receipt_id}, the newest")
     for number, (metric, band) in enumerate(report.bands.items()):
-        center, low, high = (format_value(metric, value) for value in (band.center, band.low, band.high))
-        unit = " per 1,000 calls" if metric.endswith("_per_1k") else ""
-        words = f"{METRIC_LABELS[metric]:<17}{center:>6}   one session: {low} to {high}{unit}"
-        yield labelled("" if number else "Usual", words)
+        rate = METRIC_RATES[metric]
+        center, low, high = map(rate.format, (band.center, band.low, band.high))
+        words = f"{rate.label:<17}{center:>6}   one session: {low} to {high} {rate.unit}"
+        yield labelled("" if number else "Usual", words.rstrip())
+    if others := [each for each in baseline.agents if each != agent]:
+        yield labelled("Others", f"{', '.join(others)}: give --agent to see one")

@@ -1,38 +1,40 @@
-import sys
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Annotated, Any
 
 import typer
 from rich.text import Text
 
 from ..baseline import Baseline
-from ..baseline.describing import dated, session_to_dict, span_in_words
-from ..drift import METRIC_LABELS, Explanation, ScoredSession, SessionCounts, format_value
+from ..baseline.describing import session_to_dict
+from ..drift import Explanation, SessionCounts
 from ..errors import InputError
-from ..home.dates import minute
 from ..home.settings import load_settings
 from ..status.project import project_baseline
+from ..status.stop_phrases import matched_phrases
+from .reports.explanation import explanation_lines, phrase_lines, rate_lines, rates_of
 from .reports.verdict import (
+    AgentOption,
     OfflineOption,
     ProjectOption,
     baseline_lines,
-    beneath,
+    chosen_agent,
     command_for,
     fresh_project,
     headline,
     labelled,
     nothing_recorded,
     show,
+    subject,
 )
 from .terminal import JsonOption, UrlOption, complain, plain, say_json
 
-_BARS, _ASCII_BARS = "▁▂▃▄▅▆▇█", "._-~=+*#"
-_SESSIONS_DRAWN = 30  # on each side of the onset
+_LATEST_SESSIONS = 10
 
 
 def command(
     project: ProjectOption = None,
+    agent: AgentOption = None,
     session: Annotated[
         str | None,
         typer.Option(metavar="ID", help="Explain the verdict on this session. The start of its id will do."),
@@ -41,28 +43,49 @@ def command(
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show when a drift began, what it was before and after, and the worst sessions."""
+    """Show when a drift began, which signals agreed, the rates before and after, and the worst sessions."""
     settings = load_settings(url=url)
     name = fresh_project(settings, project, offline)
-    baseline = project_baseline(settings, name)
+    baseline = project_baseline(settings, name, whole=session is not None)
     for problem in baseline.problems:
         complain(problem)
     if not baseline.sessions:
         raise InputError(nothing_recorded(settings, name))
     chosen = None if session is None else _find(baseline, session)
-    report = baseline.assess_counts(chosen) if chosen else baseline.current()
-    explanations = baseline.explain(chosen)
+    agent = chosen_agent(baseline, agent) if agent else _most_to_explain(baseline)
+    agent = baseline.agent_of(chosen) if chosen else agent
+    report = baseline.assess_counts(chosen) if chosen else baseline.current(agent)
+    explanations = baseline.explain(chosen, agent)
+    in_view = _sessions_in_view(baseline, agent, chosen, explanations)
+    phrases = matched_phrases(settings.home, in_view)
     if as_json:
-        alerts = zip(report.to_dict()["alerts"], explanations, strict=True)
-        say_json({"project": name, "state": report.state, "alerts": [a | _sessions(e) for a, e in alerts]})
+        findings = [each.alert.to_dict() | _sessions(each) for each in explanations]
+        say_json(
+            {
+                "project": name,
+                "agent": agent,
+                "state": report.state,
+                "alerts": findings[: len(report.alerts)],
+                "notices": findings[len(report.alerts) :],
+                "rates": {"before": rates_of(report.baseline), "after": rates_of(in_view)},
+                "stop_phrases": [asdict(each) for each in phrases],
+            }
+        )
         return
-    show(headline(f"{name}, session {chosen.session_id}" if chosen else name, report.state))
-    if not explanations:
-        show(labelled("Drift", f"no alert to explain; {report.summary}"), *baseline_lines(baseline, report))
-        return
+    title = subject(name, baseline, agent)
+    show(headline(f"{title}, session {chosen.session_id}" if chosen else title, report.state))
     for explanation in explanations:
-        show(Text(), *_lines(explanation, span_in_words(report)))
-    show(Text(), Text(plain(f"If the change was intended: {command_for('baseline reset', project)}")))
+        show(Text(), *explanation_lines(explanation, is_alert=explanation.alert in report.alerts))
+    if not explanations:
+        show(
+            labelled("Drift", f"no alert to explain; {report.summary}"),
+            *baseline_lines(baseline, agent, report),
+        )
+    heading = "since the onset" if explanations else "this session" if chosen else f"latest {len(in_view)}"
+    show(Text(), *rate_lines(report.baseline, in_view, heading), *phrase_lines(phrases))
+    if report.alerts:
+        reset = command_for("baseline reset", project, agent if len(baseline.agents) > 1 else None)
+        show(Text(), Text(plain(f"If the change was intended: {reset}")))
 
 
 def _find(baseline: Baseline, prefix: str) -> SessionCounts:
@@ -75,52 +98,32 @@ def _find(baseline: Baseline, prefix: str) -> SessionCounts:
     return found[0]
 
 
-def _lines(explanation: Explanation, compared_with: str) -> Iterator[Text]:
-    alert = explanation.alert
-    yield Text(plain(alert.message), "bold red")
-    yield labelled("Onset", f"{minute(alert.since)}, with session {alert.onset_session_id}")
-    yield labelled("Before", f"{format_value(alert.metric, alert.before)} over {compared_with}")
-    after = dated([each.session for each in explanation.after])
-    yield labelled("After", f"{format_value(alert.metric, alert.after)} over {after}")
-    yield _trend(explanation)
-    changes = ", ".join(f"{each.field} {each.before} → {each.after}" for each in alert.changes)
-    yield labelled("Changed", changes or "no change of model, effort or version was seen then")
-    if alert.receipt_ids:
-        yield labelled(
-            "Receipts", f"{len(alert.receipt_ids)} in the baseline, the newest {alert.receipt_ids[-1]}"
-        )
-    for number, worst in enumerate(explanation.worst):
-        counts, value = worst.session, format_value(alert.metric, worst.value)
-        words = (
-            f"{minute(counts.started_at)}, {counts.tool_calls} calls, {METRIC_LABELS[alert.metric]} {value}"
-        )
-        yield labelled("" if number else "Worst", words)
-        yield beneath(_where(counts))
+def _most_to_explain(baseline: Baseline) -> str:
+    """The agent with an alert, else one with a notice, else the one that worked last."""
+
+    def interest(agent: str) -> tuple[bool, bool, float]:
+        report = baseline.current(agent)
+        return report.any_alert, bool(report.notices), baseline.last_active(agent) or 0.0
+
+    return max(baseline.agents, key=interest)
 
 
-def _where(session: SessionCounts) -> str:
-    if session.source is None:
-        return f"session {session.session_id} (no transcript on this machine)"
-    return session.source if Path(session.source).exists() else f"{session.source} (deleted since)"
-
-
-def _trend(explanation: Explanation) -> Text:
-    """A bar for each session around the onset."""
-    before, after = explanation.before[-_SESSIONS_DRAWN:], explanation.after[-_SESSIONS_DRAWN:]
-    alert = explanation.alert
-    top = 1.5 * max(alert.before, alert.after) or 1.0  # one wild session must not flatten the rest
-    bars = _BARS if "utf" in (sys.stdout.encoding or "").lower() else _ASCII_BARS
-
-    def draw(sessions: Sequence[ScoredSession]) -> str:
-        return "".join(bars[round(min(1.0, each.value / top) * (len(bars) - 1))] for each in sessions)
-
-    return labelled("Sessions", draw(before)) + Text.assemble((" | ", "dim"), (draw(after), "red"))
+def _sessions_in_view(
+    baseline: Baseline, agent: str | None, chosen: SessionCounts | None, explanations: Sequence[Explanation]
+) -> Sequence[SessionCounts]:
+    """Those since the first finding's onset. With no finding, the chosen session, or the latest ones."""
+    if explanations:
+        return explanations[0].since
+    return [chosen] if chosen else baseline.sessions_of(agent)[-_LATEST_SESSIONS:]
 
 
 def _sessions(explanation: Explanation) -> dict[str, Any]:
     groups = {"baseline": explanation.before, "since_onset": explanation.after, "worst": explanation.worst}
     listed = {
-        name: [session_to_dict(each.session) | {"value": each.value} for each in scored]
+        name: [
+            session_to_dict(each.session) | {"value": each.value, "rates": rates_of([each.session])}
+            for each in scored
+        ]
         for name, scored in groups.items()
     }
     return {"onset_session_id": explanation.alert.onset_session_id, **listed}

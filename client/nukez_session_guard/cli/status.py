@@ -4,6 +4,8 @@ from collections.abc import Iterator
 import typer
 from rich.text import Text
 
+from ..baseline.describing import choice_in_words, span_in_words
+from ..drift import DriftReport
 from ..home.dates import ago, minute
 from ..home.settings import Settings, load_settings
 from ..status.project import EXIT_STATUS, Status, project_status
@@ -36,10 +38,8 @@ def command(
     if as_json:
         say_json(status.to_dict())
     else:
-        show(headline(status.project, status.state), *_findings(status), *_grounds(settings, status))
-        if status.drift.any_alert:
-            explain, reset = command_for("explain", project), command_for("baseline reset", project)
-            show(labelled("Next", f"{explain} shows the sessions. If the change was intended: {reset}"))
+        lines = *_findings(status), *_basis(settings, status), *_next_steps(status, project)
+        show(headline(status.project, status.state), *lines)
     raise typer.Exit(EXIT_STATUS[status.state])
 
 
@@ -48,20 +48,50 @@ def _findings(status: Status) -> Iterator[Text]:
         yield labelled("Paused", f"{status.paused} (`nukez resume` ends it)", "red")
     if status.fleet_alert:
         yield labelled("Fleet", f"{status.fleet_alert} See `nukez fleet`.", "red")
-    for alert in status.drift.alerts:
-        yield labelled("Alert", alert.detail, "red")
+    reports = _reports(status)
+    for prefix, report in reports:
+        for alert in report.alerts:
+            yield labelled("Alert", prefix + alert.detail, "red")
     for reason in status.stale:
         yield labelled("Stale", reason, "yellow")
+    for prefix, report in reports:
+        for notice in report.notices:
+            yield labelled("Notice", f"{prefix}{notice.detail} It becomes an alert only if it lasts.")
 
 
-def _grounds(settings: Settings, status: Status) -> Iterator[Text]:
-    last = status.baseline.last_active
+def _basis(settings: Settings, status: Status) -> Iterator[Text]:
+    """What the verdict rests on."""
+    baseline, last = status.baseline, status.baseline.last_active()
     if last is None:
         yield labelled("Sessions", nothing_recorded(settings, status.project))
         return
-    if not status.drift.any_alert:
-        yield labelled("Drift", status.drift.summary)
-    yield from baseline_lines(status.baseline, status.drift)
+    if len(baseline.agents) > 1:
+        for number, agent in enumerate(baseline.agents):
+            report = baseline.current(agent)
+            words = f"{agent}: {report.state}; baseline of {span_in_words(report)}"
+            choice = choice_in_words(baseline.choice(agent))
+            yield labelled("" if number else "Agents", f"{words}; {choice}" if choice else words)
+    else:
+        if not (status.drift.alerts or status.drift.notices):
+            yield labelled("Drift", status.drift.summary)
+        yield from baseline_lines(baseline, status.agent, status.drift)
     yield labelled("Newest", f"a session active {ago(last, time.time())} ({minute(last)})")
     if not status.hooked:
-        yield labelled("Hooks", "not installed, so Claude Code gives no warning as it works: `nukez init`")
+        yield labelled("Hooks", "not installed, so no agent gives a warning as it works: `nukez init`")
+
+
+def _next_steps(status: Status, project: str | None) -> Iterator[Text]:
+    explain = f"{command_for('explain', project)} shows the sessions."
+    if status.drift.any_alert:
+        reset = command_for(
+            "baseline reset", project, status.agent if len(status.baseline.agents) > 1 else None
+        )
+        yield labelled("Next", f"{explain} If the change was intended: {reset}")
+    elif any(report.notices for _, report in _reports(status)):
+        yield labelled("Next", explain)
+
+
+def _reports(status: Status) -> list[tuple[str, DriftReport]]:
+    """Each agent's verdict, with the words that say whose it is where there are several."""
+    agents = status.baseline.agents
+    return [(f"{agent}: " if len(agents) > 1 else "", status.baseline.current(agent)) for agent in agents]

@@ -10,6 +10,7 @@ from .report import (
     DriftReport,
     DriftState,
     Explanation,
+    Movement,
     ScoredSession,
     format_value,
 )
@@ -30,6 +31,7 @@ __all__ = [
     "Explanation",
     "FleetHealth",
     "FleetMember",
+    "Movement",
     "Period",
     "ScoredSession",
     "SessionCounts",

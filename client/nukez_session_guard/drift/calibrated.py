@@ -1,73 +1,156 @@
-"""The default method: evidence is weighed across a project's sessions."""
+"""The default method: evidence is weighed across the sessions of one agent on one project."""
 
-from collections import deque
 from collections.abc import Iterable
 
-from .report import SESSIONS_AROUND_ONSET, Band, DriftAlert, Explanation, ScoredSession
+from msgspec import Struct, field
+
+from .findings import Finding, findings
+from .recounting import Recount
+from .report import Band, DriftAlert, DriftReport, Explanation, ScoredSession
+from .rules import RULES, weigh
 from .sessions import SessionCounts
-from .signals import SIGNALS, Expectation, Signal
+from .signals import BLIND_EDITS, INTERRUPTS, READS, RESEARCH, STOP_PHRASES, THINKING, Signal
 from .suspicion import Suspicion
 from .window import Window
 
 _WORST_SESSIONS = 5
+_MOST_HELD = 200
+
+# Each baseline, and the signals that it serves. It is named by the metric whose suspicion holds it back.
+_BASELINES: dict[str, tuple[Signal, ...]] = {
+    RESEARCH.metric: (READS, RESEARCH),
+    BLIND_EDITS.metric: (BLIND_EDITS,),
+    THINKING.metric: (THINKING,),
+    INTERRUPTS.metric: (INTERRUPTS, STOP_PHRASES),
+}
 
 
-class Calibrated:
-    """Keeps each signal's suspicion, and decides which sessions may join the baseline."""
+def _fresh_suspicions() -> dict[str, Suspicion]:
+    return {rule.name: Suspicion() for rule in RULES}
 
-    def __init__(self, window: Window) -> None:
-        self._window = window
-        self._suspicions = [Suspicion(signal) for signal in SIGNALS]
-        self._recent: deque[SessionCounts] = deque(maxlen=SESSIONS_AROUND_ONSET)
-        self._held: deque[SessionCounts] = deque()
 
-    def bands(self) -> dict[str, Band]:
-        return {s.signal.metric: s.signal.band(expected) for s, expected in self._expectations()}
+class Calibrated(Struct, tag=True):
+    """Keeps the sums, and decides which sessions may join each baseline."""
 
-    def alerts(
-        self, running: SessionCounts | None, baseline: tuple[SessionCounts, ...]
-    ) -> tuple[DriftAlert, ...]:
-        return tuple(
-            suspicion.alert(running, before, baseline)
-            for (suspicion, expected), before in zip(self._expectations(), self._window.tallies, strict=True)
-            if (suspicion.weigh(running, expected)[1] if running else suspicion.raised)
+    windows: dict[str, Window] = field(default_factory=lambda: {metric: Window() for metric in _BASELINES})
+    held: dict[str, list[SessionCounts]] = {}  # for each baseline, the sessions that are under suspicion
+    suspicions: dict[str, Suspicion] = field(default_factory=_fresh_suspicions)
+    episodes: dict[str, str] = {}  # for each signal with an alert, the session that its episode is named by
+    recount: Recount = field(default_factory=Recount)
+    last: SessionCounts | None = None
+
+    @property
+    def baseline(self) -> Window:
+        return self.windows[RESEARCH.metric]
+
+    def trust(self, session: SessionCounts) -> None:
+        """Take a session into every baseline without judging it."""
+        self.recount, self.last = self.recount.after(session, drifting=False), session
+        for metric, signals in _BASELINES.items():
+            self.windows[metric].admit(session, signals)
+
+    def add(self, session: SessionCounts, *, pinned: bool) -> None:
+        """Weigh a session. Unless the baseline is pinned, it joins as soon as it is above suspicion."""
+        self.suspicions, self.recount = self._with(session)
+        self.last = session
+        found = findings(self.suspicions, self.recount)
+        alerts = [finding for finding in found if finding.is_alert]
+        self.episodes = {
+            each.lead.metric: self.episodes.get(each.lead.metric, each.suspicion.onset.session_id)
+            for each in alerts
+        }
+        if not pinned:
+            for metric in _BASELINES:
+                self._offer(session, metric, alerts)
+        if self.recount.complete:
+            self._end_recount(found, pinned)
+
+    def report(self, running: SessionCounts | None) -> DriftReport:
+        suspicions, recount = self._with(running)
+        found = findings(suspicions, recount)
+        alerts = tuple(self._describe(each) for each in found if each.is_alert)
+        notices = tuple(self._describe(each) for each in found if not each.is_alert)
+        return DriftReport(
+            "drifting" if alerts else "steady",
+            alerts,
+            running,
+            alerts[0].against if alerts else tuple(self.baseline.sessions),
+            self._bands(running or self.last),
+            notices,
+            comparable=not recount.under_way,
         )
 
-    def skip(self, session: SessionCounts) -> None:
-        """Note a session that is not judged."""
-        self._recent.append(session)
+    def explain(self, running: SessionCounts | None) -> list[Explanation]:
+        found = sorted(findings(*self._with(running)), key=lambda finding: not finding.is_alert)
+        return [self._explain(finding) for finding in found]
 
-    def add(self, session: SessionCounts) -> list[SessionCounts]:
-        """Weigh a session. Returns those that are now above suspicion, oldest first.
+    def _with(self, session: SessionCounts | None) -> tuple[dict[str, Suspicion], Recount]:
+        """What the sums would be with this session counted. It changes nothing."""
+        if session is None:
+            return self.suspicions, self.recount
+        evidence = self._weigh(session)
+        suspicions = {
+            rule.name: self.suspicions[rule.name].after(session, rule.step(evidence), evidence)
+            for rule in RULES
+        }
+        return suspicions, self.recount.after(session, drifting=bool(self.episodes))
 
-        A suspect session is held back. If the suspicion fades it is released, since dropping every poor
-        session would flatter the baseline. If it ends in an alarm, the session is never released.
+    def _weigh(self, session: SessionCounts) -> dict[str, float]:
+        return weigh(session, lambda signal: self.windows[signal.metric].expectation(signal, session))
+
+    def _offer(self, session: SessionCounts, metric: str, alerts: list[Finding]) -> None:
+        """Add a session to one baseline, or hold it back while that baseline's signal is under suspicion.
+
+        If the suspicion fades, what was held joins after all, since dropping every poor session would
+        flatter the baseline. If it ends in an alert, what was held never joins.
         """
-        for suspicion, expected in self._expectations():
-            suspicion.add(session, expected, self._recent)
-        self._recent.append(session)
-        self._held.append(session)
-        if any(suspicion.raised for suspicion in self._suspicions):
-            self._held.clear()
-        suspect = max(len(suspicion.sessions) for suspicion in self._suspicions)
-        return [self._held.popleft() for _ in range(len(self._held) - suspect)]
+        held = self.held.setdefault(metric, [])
+        held.append(session)
+        if any(signal.metric == metric for alert in alerts for signal in alert.signals):
+            held.clear()
+        sums = (self.suspicions[rule.name] for rule in RULES if metric in rule.metrics)
+        suspect = max((each.count for each in sums if each.agrees(metric)), default=0)
+        while len(held) > min(suspect, _MOST_HELD):
+            self.windows[metric].admit(held.pop(0), _BASELINES[metric])
 
-    def explain(self, alert: DriftAlert, running: SessionCounts | None) -> Explanation:
-        suspicion, expected = next(p for p in self._expectations() if p[0].signal.metric == alert.metric)
-        signal = suspicion.signal
-        since = suspicion.sessions + ([running] if running else [])
-        telling = [session for session in since if signal.evidence(session, expected) > 0]
-        telling.sort(key=lambda session: signal.evidence(session, expected), reverse=True)
-        worst = telling[:_WORST_SESSIONS]
+    def _end_recount(self, found: list[Finding], pinned: bool) -> None:
+        """Go on from the new reader's sessions alone, if the old reader's would make them look bad."""
+        recount, explained = self.recount, any(finding.recount for finding in found)
+        if pinned and explained:
+            return  # only the user replaces a pinned baseline, so the finding goes on naming the reader
+        self.recount = Recount(recount.revision)
+        if pinned or any(finding.is_alert and not finding.recount for finding in found):
+            return
+        if explained or recount.looks_worse_than(self.baseline.sessions):
+            self.suspicions, self.episodes = _fresh_suspicions(), {}
+            for metric in (RESEARCH.metric, BLIND_EDITS.metric):
+                self.windows[metric], self.held[metric] = Window(), []
+                for session in recount.sessions:
+                    self.windows[metric].admit(session, _BASELINES[metric])
+
+    def _describe(self, finding: Finding) -> DriftAlert:
+        return finding.report(self.windows, self.episodes.get(finding.lead.metric))
+
+    def _bands(self, like: SessionCounts | None) -> dict[str, Band]:
+        return {
+            signal.metric: signal.band(expected)
+            for metric, signals in _BASELINES.items()
+            for signal in signals
+            if like and (expected := self.windows[metric].expectation(signal, like))
+        }
+
+    def _explain(self, finding: Finding) -> Explanation:
+        alert, since = self._describe(finding), finding.suspicion.latest
+
+        def evidence(session: SessionCounts) -> float:
+            expected = self.windows[finding.lead.metric].expectation(finding.lead, session)
+            return (expected and finding.lead.evidence(session, expected)) or 0.0
+
+        def scored(sessions: Iterable[SessionCounts]) -> tuple[ScoredSession, ...]:
+            values = ((session, alert.rate.of(session)) for session in sessions)
+            return tuple(ScoredSession(session, value) for session, value in values if value is not None)
+
+        worst = sorted((session for session in since if evidence(session) > 0), key=evidence, reverse=True)
         return Explanation(
-            alert, _scored(signal, alert.against), _scored(signal, since), _scored(signal, worst)
+            alert, scored(alert.against), scored(since), scored(worst[:_WORST_SESSIONS]), since
         )
-
-    def _expectations(self) -> list[tuple[Suspicion, Expectation]]:
-        return list(zip(self._suspicions, self._window.expectations, strict=True))
-
-
-def _scored(signal: Signal, sessions: Iterable[SessionCounts]) -> tuple[ScoredSession, ...]:
-    """Those sessions that have a value of the signal's metric."""
-    tallies = ((session, signal.tally(session)) for session in sessions)
-    return tuple(ScoredSession(session, signal.value(t.share)) for session, t in tallies if t.sessions)

@@ -6,19 +6,23 @@ from typing import Any, Self
 
 from ..errors import InputError
 from .report import METRIC_LABELS, Band, DriftReport
-from .sessions import SessionCounts, as_number
-from .signals import RESEARCH, SIGNALS
+from .rules import together, weigh
+from .sessions import SessionCounts, as_mapping, as_number
+from .signals import BLIND_EDITS, READS, RESEARCH, THINKING, Expectation, Signal
 from .suspicion import LARGEST_RISE
 
 FLEET_WINDOW_SECONDS = 3600.0
 
-# One rare event makes a session lean, so those signals need more evidence than reading does.
-_POOLED_ALARMS = {signal.metric: 1.5 if signal is RESEARCH else 4.5 for signal in SIGNALS}
+_TOGETHER = "together"
+# The pooled evidence that raises an alert. One blind edit makes a session lean, so those need more of it.
+_POOLED_ALARMS = {READS.metric: 1.5, BLIND_EDITS.metric: 5.5, _TOGETHER: 3.0}
+_LABELS = METRIC_LABELS | {_TOGETHER: "research, blind edits and thinking, taken together"}
 _FEWEST_LEANING = 3
-# Sessions open by reading, so a young one looks better than it is. It may count only a little against.
+# Sessions open by reading, so a young one looks better than it is. It may count only this much against.
 _DOUBT = 0.25
 _EVEN_SHARE = 0.5  # a change for each read
 _RISE_PER_CHANGE = 0.2  # the fleet is judged after every call, so a few chance edits must not be enough
+_LAUNCH_SECONDS = 30.0  # sessions begun this close together are one batch, even if one was over at once
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,15 +36,17 @@ class FleetMember:
     def vote(self, metric: str) -> float:
         """Its evidence, within bounds.
 
-        With nothing to say yet it counts against, or the first few to edit would speak for all.
+        A session with nothing to say yet counts against. Otherwise the first few to edit would speak for all.
         """
         if self.research_bounds is None:
             return 0.0
-        doubt, rise = self.research_bounds if metric == RESEARCH.metric else (_DOUBT, LARGEST_RISE)
+        doubt, rise = self.research_bounds if metric == READS.metric else (_DOUBT, LARGEST_RISE)
         return min(rise, max(-doubt, self.evidence.get(metric, -doubt)))
 
     @classmethod
     def from_report(cls, report: DriftReport) -> Self:
+        if not report.comparable:
+            return cls(False)
         if report.session is None:
             return cls(report.any_alert)
         return cls._weighed(report.session, report.any_alert, report.bands)
@@ -48,29 +54,52 @@ class FleetMember:
     @classmethod
     def from_snapshot(cls, snapshot: Mapping[str, Any]) -> Self:
         """Read a valid snapshot. Any client may have written it, so `drift` may hold anything."""
-        drift = _mapping(snapshot.get("drift"))
+        drift = as_mapping(snapshot.get("drift"))
+        if drift.get("comparable") is False:
+            return cls(False)
         bands = {}
-        for metric, band in _mapping(drift.get("baseline")).items():
-            center, low, high = (as_number(_mapping(band).get(key)) for key in ("center", "low", "high"))
+        for metric, band in as_mapping(drift.get("baseline")).items():
+            center, low, high = (as_number(as_mapping(band).get(key)) for key in ("center", "low", "high"))
             if center is not None and low is not None and high is not None:
                 bands[metric] = Band(center, low, high)
         return cls._weighed(SessionCounts.from_snapshot(snapshot), drift.get("state") == "drifting", bands)
 
     @classmethod
     def _weighed(cls, session: SessionCounts, drifting: bool, bands: Mapping[str, Band]) -> Self:
-        if RESEARCH.metric not in bands:  # judged by fixed thresholds, or still learning
+        if READS.metric not in bands:  # judged by fixed thresholds, or still learning
             return cls(drifting)
-        evidence = {
-            signal.metric: signal.evidence(session, signal.expectation_of(bands[signal.metric]))
-            for signal in SIGNALS
-            if signal.metric in bands and signal.tally(session).sessions
-        }
-        # The rarer changes usually are, the more a chance one counts for, so reading must count more against.
-        usual = RESEARCH.expectation_of(bands[RESEARCH.metric]).share
-        doubt = min(LARGEST_RISE, _DOUBT * max(1.0, _EVEN_SHARE / usual))
-        rise = min(LARGEST_RISE, _RISE_PER_CHANGE * session.changes)
+
+        def expect(signal: Signal) -> Expectation | None:
+            return signal.expectation_of(bands[signal.metric]) if signal.metric in bands else None
+
+        research = RESEARCH if RESEARCH.metric in bands else READS  # 0.1.0 signed no band of research
+        evidence = weigh(session, expect, (research, BLIND_EDITS, THINKING))
+        if research.metric in evidence:  # the fleet's rule on research has always gone by the name read:edit
+            evidence[READS.metric] = evidence[RESEARCH.metric] = evidence[research.metric]
         # Sessions inherit their project's alarm. Ten that merely inherit it are one finding, not ten.
-        return cls(drifting and any(value > 0 for value in evidence.values()), evidence, (doubt, rise))
+        drifting = drifting and any(value > 0 for value in evidence.values())
+        if evidence:
+            evidence[_TOGETHER] = together(evidence)
+        # The rarer changes usually are, the more a chance one counts for, so reading must count more against.
+        usual = research.expectation_of(bands[research.metric]).usual
+        doubt = min(LARGEST_RISE, _DOUBT * max(1.0, _EVEN_SHARE / usual))
+        return cls(drifting, evidence, (doubt, min(LARGEST_RISE, _RISE_PER_CHANGE * session.changes)))
+
+
+def followed(sessions: Iterable[SessionCounts]) -> set[SessionCounts]:
+    """Those of one signer's sessions after whose last event the same agent began another on the same project.
+
+    The later session's verdict holds the earlier one's evidence already. So a fleet leaves these out, and
+    one agent that works through task after task is no fleet.
+    """
+    ordered = sorted(sessions, key=lambda session: session.order)
+    last_start = {(session.project_id, session.agent): session.started_at for session in ordered}
+    return {
+        session
+        for session in ordered
+        if last_start[session.project_id, session.agent]
+        > max(session.ended_at, session.started_at + _LAUNCH_SECONDS)
+    }
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,7 +143,7 @@ def assess_fleet(
     for metric, alarm in _POOLED_ALARMS.items() if pool else ():
         leaning, heard, evidence = _pool(fleet, metric)
         if leaning >= _FEWEST_LEANING and leaning / heard >= alert_threshold and evidence >= alarm:
-            alert = alert or _message(leaning, total, f"early signs of drift in the {METRIC_LABELS[metric]}")
+            alert = alert or _message(leaning, total, f"early signs of drift in the {_LABELS[metric]}")
         calm = calm and (leaning < 2 or evidence <= 0)
     return FleetHealth(total, drifting, alert, calm)
 
@@ -131,7 +160,3 @@ def _message(count: int, total: int, showing: str) -> str:
         f"CORRELATED DRIFT: {count}/{total} sessions ({count / total:.0%}) showing {showing}. "
         "Possible model-level regression."
     )
-
-
-def _mapping(value: object) -> Mapping[str, Any]:
-    return value if isinstance(value, Mapping) else {}

@@ -3,15 +3,22 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from datetime import UTC, datetime
 from typing import Any, Literal
 
+from ..home.dates import day
+from ..measure.rates import RATES, Rate
 from .sessions import SessionCounts
 
 DriftState = Literal["learning", "steady", "drifting"]
 Attestation = Literal["attested", "partly attested", "unattested"]
 
-METRIC_LABELS = {
+READER = "reader"
+"""The `field` of an `AgentChange` that is no change of the agent, but of how we count its work."""
+
+METRIC_RATES = {metric: rate for rate in RATES.values() for metric in (rate.name, rate.alias) if metric}
+
+# How a sentence names each metric: by the table's label, except where 0.1.0's messages have their own words.
+METRIC_LABELS = {metric: rate.label for metric, rate in METRIC_RATES.items()} | {
     "reads_per_change": "read:edit ratio",
     "research_mutation_ratio": "read:edit ratio",
     "blind_edit_rate": "blind edit rate",
@@ -19,14 +26,12 @@ METRIC_LABELS = {
     "stop_phrase_rate_per_1k": "stop phrase rate",
 }
 _AGENT_FIELDS = ("model", "effort", "version")
-SESSIONS_AROUND_ONSET = 5
-_LAST_DATE = datetime(9999, 12, 31, tzinfo=UTC).timestamp()
+_COMPARED_SESSIONS = 5
+_MOSTLY = 2 / 3
 
 
 def format_value(metric: str, value: float) -> str:
-    if metric == "blind_edit_rate":
-        return f"{value:.1%}"
-    return f"{value:.1f}"
+    return METRIC_RATES[metric].format(value)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,31 +54,54 @@ class AgentChange:
 
 def agent_changes(before: Sequence[SessionCounts], after: Sequence[SessionCounts]) -> tuple[AgentChange, ...]:
     """Compare what mostly ran just before an onset with what mostly ran after it."""
-    recent = before[-SESSIONS_AROUND_ONSET:]
+    recent = before[-_COMPARED_SESSIONS:]
     changes = []
     for name in _AGENT_FIELDS:
-        old = _commonest(getattr(session, name) for session in recent)
-        new = _commonest(getattr(session, name) for session in after)
+        old = _usual(getattr(session, name) for session in recent)
+        new = _usual(getattr(session, name) for session in after)
         if old and new and old != new:
             changes.append(AgentChange(name, old, new))
     return tuple(changes)
 
 
-def _attestation(sessions: Sequence[SessionCounts]) -> Attestation:
+def attestation_of(sessions: Sequence[SessionCounts]) -> Attestation:
     if not any(session.receipt_id for session in sessions):
         return "unattested"
     return "attested" if all(session.receipt_id for session in sessions) else "partly attested"
 
 
-def _commonest(values: Iterable[str | None]) -> str | None:
-    """The commonest value that is known; the latest one wins a tie."""
-    counted = Counter(reversed([value for value in values if value]))
-    return counted.most_common(1)[0][0] if counted else None
+def _usual(values: Iterable[str | None]) -> str | None:
+    """The value that most of the known ones share, if there is one."""
+    counted = Counter(filter(None, values))
+    return next((value for value, times in counted.items() if times >= _MOSTLY * counted.total()), None)
+
+
+@dataclass(frozen=True, slots=True)
+class Movement:
+    """A metric's value in the baseline, and since an onset."""
+
+    metric: str
+    before: float
+    after: float
+
+    @property
+    def values(self) -> str:
+        rate = METRIC_RATES[self.metric]
+        return f"{rate.format(self.before)} → {rate.format(self.after)} {rate.unit}".rstrip()
+
+    @property
+    def message(self) -> str:
+        if self.after < self.before:
+            return f"{METRIC_LABELS[self.metric]} dropped {1 - self.after / self.before:.0%} ({self.values})"
+        return f"{METRIC_LABELS[self.metric]} rose ({self.values})"
+
+    def to_field(self) -> dict[str, Any]:
+        return {"metric": self.metric, "before": round(self.before, 4), "after": round(self.after, 4)}
 
 
 @dataclass(frozen=True, slots=True)
 class DriftAlert:
-    """One metric has gone from `before` to `after`, over `sessions` sessions."""
+    """One metric has gone from `before` to `after`, over `sessions` sessions. A notice has this shape too."""
 
     metric: str
     before: float
@@ -83,42 +111,52 @@ class DriftAlert:
     sessions: int
     against: tuple[SessionCounts, ...] = field(repr=False)
     changes: tuple[AgentChange, ...] = ()
+    signals: tuple[Movement, ...] = ()  # those whose evidence agreed, with its own first
+    beside: tuple[Movement, ...] = ()  # rates that are worth a look, but raise nothing
+    onset_known: bool = True  # if not, `since` is rough, and no change is named
+    episode_id: str | None = field(default=None, repr=False)
 
     @property
     def episode(self) -> str:
         """The same for as long as this drift lasts, in every session and process."""
-        return f"{self.metric}:{self.onset_session_id}"
+        return self.episode_id or f"{self.metric}:{self.onset_session_id}"
 
     @property
     def receipt_ids(self) -> tuple[str, ...]:
         return tuple(session.receipt_id for session in self.against if session.receipt_id)
 
     @property
+    def rate(self) -> Rate:
+        return METRIC_RATES[self.metric]
+
+    @property
     def message(self) -> str:
-        label = METRIC_LABELS[self.metric]
-        values = f"{format_value(self.metric, self.before)} → {format_value(self.metric, self.after)}"
-        if self.metric.endswith("_per_1k"):
-            values += " per 1,000 calls"
-        if self.after < self.before:
-            return f"{label} dropped {1 - self.after / self.before:.0%} ({values})"
-        return f"{label} rose ({values})"
+        return Movement(self.metric, self.before, self.after).message
+
+    @property
+    def cause(self) -> str:
+        """A sentence on what else changed at the onset."""
+        if any(change.field == READER for change in self.changes):
+            return (
+                "Nukez began to count this agent's work differently then, so the agent may not have changed."
+            )
+        if self.changes:
+            return f"Changed then: {', '.join(f'{c.field} {c.before} → {c.after}' for c in self.changes)}."
+        if self.onset_known:
+            return "No change of model, effort or version was seen then."
+        return "The onset is too uncertain to point at a change of model, effort or version."
 
     @property
     def detail(self) -> str:
         """The message, with since when, against what, and what else changed then."""
-        first, last = _day(self.against[0].started_at), _day(self.against[-1].started_at)
-        proof: str = _attestation(self.against)
+        first, last = day(self.against[0].started_at), day(self.against[-1].started_at)
+        proof: str = attestation_of(self.against)
         if receipts := self.receipt_ids:
             proof += f": {len(receipts)} receipt(s), the newest {receipts[-1]}"
-        changed = ", ".join(f"{c.field} {c.before} → {c.after}" for c in self.changes)
+        agreed = "".join(f"Also, {signal.message}. " for signal in self.signals[1:])
         return (
-            f"{self.message} over {self.sessions} session(s) since {_day(self.since)}, "
-            f"against {len(self.against)} session(s) from {first} to {last} ({proof}). "
-            + (
-                f"Changed then: {changed}."
-                if changed
-                else "No change of model, effort or version was seen then."
-            )
+            f"{self.message} over {self.sessions} session(s) since {day(self.since)}, "
+            f"against {len(self.against)} session(s) from {first} to {last} ({proof}). {agreed}{self.cause}"
         )
 
     def to_field(self) -> dict[str, Any]:
@@ -132,11 +170,13 @@ class DriftAlert:
             "sessions": self.sessions,
             "episode": self.episode,
             "changes": [asdict(change) for change in self.changes],
+            "signals": [signal.to_field() for signal in self.signals],
+            "beside": [each.to_field() for each in self.beside],
+            "onset_known": self.onset_known,
         }
 
-
-def _day(timestamp: float) -> str:
-    return datetime.fromtimestamp(min(timestamp, _LAST_DATE), UTC).date().isoformat()
+    def to_dict(self) -> dict[str, Any]:
+        return {**self.to_field(), "detail": self.detail, "receipt_ids": list(self.receipt_ids)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -148,6 +188,8 @@ class DriftReport:
     session: SessionCounts | None = None
     baseline: tuple[SessionCounts, ...] = field(default=(), repr=False)
     bands: Mapping[str, Band] = field(default_factory=dict)
+    notices: tuple[DriftAlert, ...] = ()  # weaker findings, which leave the state steady and wake nobody
+    comparable: bool = True  # False if the session's counts can't fairly be held against the bands
 
     @property
     def any_alert(self) -> bool:
@@ -164,12 +206,13 @@ class DriftReport:
         if self.state == "learning":
             usable = sum(session.usable for session in self.baseline)
             return f"learning: {usable} session(s) that changed a file so far"
-        return f"no drift against {len(self.baseline)} session(s)"
+        steady = f"no drift against {len(self.baseline)} session(s)"
+        return "; ".join([steady, *(f"notice: {notice.message}" for notice in self.notices)])
 
     @property
     def attestation(self) -> Attestation:
         """Whether verified receipts stand behind the sessions that it compares with."""
-        return _attestation(self.baseline)
+        return attestation_of(self.baseline)
 
     @property
     def baseline_receipt_id(self) -> str | None:
@@ -184,6 +227,8 @@ class DriftReport:
         return {
             "state": self.state,
             "alerts": [alert.to_field() for alert in self.alerts],
+            "notices": [notice.to_field() for notice in self.notices],
+            "comparable": self.comparable,
             "attestation": self.attestation,
             "baseline_hash": self.baseline_hash,
             "baseline": {
@@ -194,12 +239,10 @@ class DriftReport:
 
     def to_dict(self) -> dict[str, Any]:
         """The field, with words and receipt ids added: for the owner's eyes, never for signing."""
-        alerts = [
-            {**a.to_field(), "detail": a.detail, "receipt_ids": list(a.receipt_ids)} for a in self.alerts
-        ]
         return {
             **self.to_field(),
-            "alerts": alerts,
+            "alerts": [alert.to_dict() for alert in self.alerts],
+            "notices": [notice.to_dict() for notice in self.notices],
             "summary": self.summary,
             "baseline_receipt_id": self.baseline_receipt_id,
         }
@@ -215,9 +258,10 @@ class ScoredSession:
 
 @dataclass(frozen=True, slots=True)
 class Explanation:
-    """The sessions behind an alert: the baseline, those since the onset, and the most telling of those."""
+    """The sessions behind an alert: the baseline, the latest since the onset, and the worst of those."""
 
     alert: DriftAlert
     before: tuple[ScoredSession, ...]
     after: tuple[ScoredSession, ...]
     worst: tuple[ScoredSession, ...]
+    since: tuple[SessionCounts, ...] = ()  # as `after`, with the sessions that have no value too

@@ -1,16 +1,22 @@
-"""The behaviors that are watched, and how much one session says about each.
+"""The rates that have a baseline, and how much one session says about each.
 
-Each is a share of bad events among trials: changes among reads and changes, blind changes among
-changes, interrupts or stop phrases among calls. The share differs from task to task, so a session's
-count is beta-binomial. Its evidence is the log of how much likelier that count is after the regression
-that we look for than under the baseline. benchmarks/drift.py measures the constants' effect.
+A session's evidence on a signal is the logarithm of how much likelier its counts are after the regression
+that we look for than under the baseline. benchmarks/drift.py measures the effect of the constants.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple, Protocol
 
+from ..measure.rates import (
+    BLIND_EDIT_RATE,
+    INTERRUPT_RATE,
+    READS_PER_CHANGE,
+    RESEARCH_PER_CHANGE,
+    STOP_PHRASE_RATE,
+    THINKING_LENGTH,
+    Rate,
+)
 from .report import Band
 from .sessions import SessionCounts
 
@@ -20,103 +26,157 @@ _ASSUMED_SESSIONS = 10  # the weight of the assumption that a project varies as 
 
 
 class Tally(NamedTuple):
-    """Weighted sums over sessions. They add and subtract, so a sliding window costs nothing to keep."""
+    """Weighted sums of sessions' values. They add and subtract, so a sliding window is cheap to keep."""
 
     sessions: int = 0
     weight: float = 0.0
-    shares: float = 0.0
+    values: float = 0.0
     squares: float = 0.0
+
+    @classmethod
+    def of(cls, value: float, weight: float) -> "Tally":
+        return cls(1, weight, weight * value, weight * value * value)
 
     def plus(self, other: "Tally", sign: int = 1) -> "Tally":
         return Tally(
             self.sessions + sign * other.sessions,
             self.weight + sign * other.weight,
-            self.shares + sign * other.shares,
+            self.values + sign * other.values,
             self.squares + sign * other.squares,
         )
 
     @property
-    def share(self) -> float:
-        return min(1.0, max(0.0, self.shares / self.weight)) if self.sessions else 0.0
+    def mean(self) -> float:
+        return self.values / self.weight if self.sessions else 0.0
+
+    def dispersion(self, variance: float) -> float:
+        """How many times the usual variance these sessions show.
+
+        Sessions that vary more than most need more evidence. It is never below 1, because a few sessions
+        that happen to be alike must not make the detector more sensitive.
+        """
+        scatter = (self.squares - self.mean * self.values) / variance
+        return max(1.0, (scatter + _ASSUMED_SESSIONS) / (self.sessions - 1 + _ASSUMED_SESSIONS))
 
 
 class Expectation(NamedTuple):
-    """A project's usual share, and how many times the usual variance its sessions show."""
+    """A baseline's usual value on the signal's own scale, and its `Tally.dispersion`."""
 
-    share: float
+    usual: float
     dispersion: float
 
 
+class Signal(Protocol):
+    @property
+    def metric(self) -> str:
+        """Its name in a verdict."""
+
+    @property
+    def rate(self) -> Rate: ...
+
+    def group(self, session: SessionCounts) -> str:
+        """A session is compared only with others of its group."""
+
+    def tally(self, session: SessionCounts) -> Tally:
+        """Empty if the session says nothing about this signal."""
+
+    def expect(self, baseline: Tally) -> Expectation | None:
+        """None if the baseline is too short to say."""
+
+    def evidence(self, session: SessionCounts, expected: Expectation) -> float | None:
+        """None if the session says nothing about this signal."""
+
+    def band(self, expected: Expectation) -> Band: ...
+
+    def expectation_of(self, band: Band) -> Expectation:
+        """The inverse of `band`, so that a signed snapshot is enough to weigh its session again."""
+
+
 @dataclass(frozen=True, slots=True)
-class Signal:
+class Share:
+    """A share of bad events among trials, such as changes among reads and changes.
+
+    The share differs from task to task, so a session's count is taken as beta-binomial.
+    """
+
     metric: str
-    count: Callable[[SessionCounts], tuple[int, int]]  # bad events, and the other trials
-    scale: Literal["ratio", "rate", "per_1k"]
+    rate: Rate
     concentration: float  # however long a session is, it tells as much as this many independent trials
     typical_trials: float  # of the session that the band is drawn for
     usual: float  # the share across projects,
     usual_weight: float  # and the trials that it counts for: a short clean record doesn't prove a rate of 0
-    worsening: float  # the regression multiplies the odds by this,
+    worsening: float = 1.0  # the regression multiplies the odds by this,
     least_regressed: float = 0.0  # and reaches at least this share
-    caution: float = 1.0  # divides the evidence, and so sets this signal's part of the false alarms
+
+    def group(self, session: SessionCounts) -> str:
+        return ""
 
     def tally(self, session: SessionCounts) -> Tally:
-        events, others = self.count(session)
-        if not events + others:
+        if not (counted := self._count(session)):
             return Tally()
-        share, weight = events / (events + others), self._weight(events + others)
-        return Tally(1, weight, weight * share, weight * share * share)
+        return Tally.of(counted[0] / sum(counted), self._weight(sum(counted)))
 
-    def expect(self, baseline: Tally) -> Expectation:
-        blended = (baseline.shares + self.usual * self.usual_weight) / (baseline.weight + self.usual_weight)
-        share = _bounded(max(blended, baseline.share))  # a project's own high rate is believed at once
-        scatter = (baseline.squares - baseline.share * baseline.shares) / (share * (1 - share))
-        dispersion = (scatter + _ASSUMED_SESSIONS) / (baseline.sessions - 1 + _ASSUMED_SESSIONS)
-        # A project that varies more than most needs more evidence. One that varies less gets no hair trigger.
-        return Expectation(share, max(1.0, dispersion))
+    def expect(self, baseline: Tally) -> Expectation | None:
+        if not baseline.sessions:
+            return None
+        blended = (baseline.values + self.usual * self.usual_weight) / (baseline.weight + self.usual_weight)
+        share = _bounded(max(blended, baseline.mean))  # a project's own high rate is believed at once
+        return Expectation(share, baseline.dispersion(share * (1 - share)))
 
-    def evidence(self, session: SessionCounts, expected: Expectation) -> float:
-        events, others = self.count(session)
-        odds = self.worsening * expected.share / (1 - expected.share)
+    def evidence(self, session: SessionCounts, expected: Expectation) -> float | None:
+        if not (counted := self._count(session)):
+            return None
+        odds = self.worsening * expected.usual / (1 - expected.usual)
         regressed = max(odds / (1 + odds), self.least_regressed)
-        gain = self._likelihood(events, others, regressed) - self._likelihood(events, others, expected.share)
-        return gain / (expected.dispersion * self.caution)
+        gain = self._likelihood(*counted, regressed) - self._likelihood(*counted, expected.usual)
+        return gain / expected.dispersion
 
     def band(self, expected: Expectation) -> Band:
         """Wilson's interval, which stays between 0 and 1 for rare events too."""
-        share = expected.share
+        share = expected.usual
         spread = _BAND_Z**2 * expected.dispersion / self._weight(self.typical_trials)
         reach = math.sqrt(spread * share * (1 - share) + spread**2 / 4)
-        low, high = sorted(self.value((share + spread / 2 + side) / (1 + spread)) for side in (-reach, reach))
-        return Band(self.value(share), low, high)
+        low, high = sorted(
+            self._value((share + spread / 2 + side) / (1 + spread)) for side in (-reach, reach)
+        )
+        return Band(self._value(share), low, high)
 
     def expectation_of(self, band: Band) -> Expectation:
-        """The inverse of `band`, so that a signed snapshot is enough to weigh its session again."""
         share = _bounded(self._share(band.center))
-        edge = _bounded(self._share(band.low if self.scale == "ratio" else band.high))
+        edge = _bounded(self._share(band.low if self.rate.bad == "lower" else band.high))
         spread = (edge - share) ** 2 / (edge * (1 - edge))
         return Expectation(share, max(1.0, spread * self._weight(self.typical_trials) / _BAND_Z**2))
 
-    def value(self, share: float) -> float:
-        """A share, in the metric's own unit."""
-        if self.scale == "ratio":
+    def _count(self, session: SessionCounts) -> tuple[float, float] | None:
+        """The bad events, and the other trials."""
+        parts = self.rate.parts(session)
+        if not parts or not parts[1]:
+            return None
+        above, below = parts
+        if self.rate.bad == "lower":
+            return below, above
+        if self.rate.form == "percent":  # the denominator holds the bad events too
+            return min(above, below), max(0.0, below - above)
+        return above, below
+
+    def _value(self, share: float) -> float:
+        """A share, in the rate's own unit."""
+        if self.rate.bad == "lower":
             return (1 - share) / max(share, _RAREST)
-        if self.scale == "per_1k":
-            return 1000 * share / max(1 - share, _RAREST)
-        return share
+        if self.rate.form == "percent":
+            return share
+        return self.rate.scale * share / max(1 - share, _RAREST)
 
     def _share(self, value: float) -> float:
-        if self.scale == "ratio":
+        if self.rate.bad == "lower":
             return 1 / (1 + value)
-        if self.scale == "per_1k":
-            return value / (1000 + value)
-        return value
+        return value if self.rate.form == "percent" else value / (self.rate.scale + value)
 
     def _weight(self, trials: float) -> float:
         """How many independent trials a session's are worth."""
         return trials * (self.concentration + 1) / (self.concentration + trials)
 
-    def _likelihood(self, events: int, others: int, share: float) -> float:
+    def _likelihood(self, events: float, others: float, share: float) -> float:
         """The beta-binomial's logarithm, without the terms that don't depend on the share."""
         a, b = share * self.concentration, (1 - share) * self.concentration
         return math.lgamma(a + events) - math.lgamma(a) + math.lgamma(b + others) - math.lgamma(b)
@@ -126,57 +186,104 @@ def _bounded(share: float) -> float:
     return min(1 - _RAREST, max(_RAREST, share))
 
 
-def _changes_and_reads(session: SessionCounts) -> tuple[int, int]:
-    # Searches are left out: how many a task takes varies far more than how much is read.
-    # A session that has changed nothing says nothing yet about reading before changing.
-    return (session.changes, session.reads) if session.usable else (0, 0)
+@dataclass(frozen=True, slots=True)
+class Length:
+    """The mean logarithm of a session's lengths of thinking, taken as Student's t.
+
+    Models differ widely in how much they think, so each has a baseline of its own.
+    """
+
+    metric: str
+    rate: Rate
+    between_sessions: float  # the variance of sessions' true means,
+    within_session: float  # and of one message around its session's mean
+    typical_messages: int  # of the session that the band is drawn for
+    fewest_sessions: int
+    shift: float  # the regression adds this to the logarithm
+    freedom: int = 5
+
+    def group(self, session: SessionCounts) -> str:
+        return session.model or ""
+
+    def tally(self, session: SessionCounts) -> Tally:
+        measured = self._measure(session)
+        return Tally.of(measured[0], 1 / measured[1]) if measured else Tally()
+
+    def expect(self, baseline: Tally) -> Expectation | None:
+        if baseline.sessions < self.fewest_sessions:
+            return None
+        # The mean of a few sessions is itself uncertain, which widens what counts as usual.
+        return Expectation(baseline.mean, baseline.dispersion(1.0) * (1 + 1 / baseline.sessions))
+
+    def evidence(self, session: SessionCounts, expected: Expectation) -> float | None:
+        if not (measured := self._measure(session)):
+            return None
+        distance, scale = measured[0] - expected.usual, self.freedom * measured[1] * expected.dispersion
+        return (
+            (self.freedom + 1) / 2 * math.log((scale + distance**2) / (scale + (distance - self.shift) ** 2))
+        )
+
+    def band(self, expected: Expectation) -> Band:
+        reach = _BAND_Z * math.sqrt(self._variance(self.typical_messages) * expected.dispersion)
+        return Band(*(math.exp(expected.usual + side) for side in (0, -reach, reach)))
+
+    def expectation_of(self, band: Band) -> Expectation:
+        usual, high = (math.log(max(1.0, value)) for value in (band.center, band.high))
+        dispersion = ((high - usual) / _BAND_Z) ** 2 / self._variance(self.typical_messages)
+        return Expectation(usual, max(1.0, dispersion))
+
+    def _measure(self, session: SessionCounts) -> tuple[float, float] | None:
+        """The session's mean logarithm, and its variance."""
+        length = None if session.several_models else self.rate.of(session)
+        return (math.log(length), self._variance(session.thinking_messages or 1)) if length else None
+
+    def _variance(self, messages: int) -> float:
+        return self.between_sessions + self.within_session / messages
 
 
-def _blind_and_sighted(session: SessionCounts) -> tuple[int, int]:
-    # Some versions of an agent refuse a blind edit and others allow it. The attempt is what counts.
-    blind = min(session.blind_edits, session.changes)
-    return blind + session.refused_edits, session.changes - blind
-
-
-def _rare_event(metric: str, events: Callable[[SessionCounts], int]) -> Signal:
-    return Signal(
-        metric,
-        lambda session: (events(session), session.tool_calls) if session.tool_calls else (0, 0),
-        "per_1k",
-        concentration=300,
-        typical_trials=40,
-        usual=0.005,
-        usual_weight=500,
-        worsening=6.5,
-        caution=3.5,  # these come in bursts: a user who interrupts today interrupts in the next session too
-    )
-
-
-RESEARCH = Signal(
-    "reads_per_change",
-    _changes_and_reads,
-    "ratio",
+RESEARCH = Share(
+    "research_per_change",
+    RESEARCH_PER_CHANGE,
     concentration=30,
     typical_trials=20,
-    usual=0.45,
+    usual=0.35,
     usual_weight=0.1,
     worsening=3.7,  # a little over the reported 3.3, so that a change of half that size rarely alarms
 )
-BLIND_EDITS = Signal(
+BLIND_EDITS = Share(
     "blind_edit_rate",
-    _blind_and_sighted,
-    "rate",
+    BLIND_EDIT_RATE,
     concentration=30,
     typical_trials=10,
     usual=0.03,
     usual_weight=30,
     worsening=5,
     least_regressed=0.35,
-    caution=1.3,
 )
-SIGNALS = (
-    RESEARCH,
-    BLIND_EDITS,
-    _rare_event("interrupt_rate_per_1k", lambda session: session.interrupts),
-    _rare_event("stop_phrase_rate_per_1k", lambda session: session.stop_phrases),
+THINKING = Length(
+    "thinking_length",
+    THINKING_LENGTH,
+    between_sessions=0.32,
+    within_session=0.87,
+    typical_messages=10,
+    fewest_sessions=3,
+    shift=math.log(0.33),
+)
+WEIGHED: tuple[Signal, ...] = (RESEARCH, BLIND_EDITS, THINKING)
+"""The signals whose evidence can raise an alert."""
+
+# Read:edit is the part of research that people know, so alerts speak of it and pages chart it.
+READS = Share(
+    "reads_per_change",
+    READS_PER_CHANGE,
+    concentration=30,
+    typical_trials=20,
+    usual=0.45,
+    usual_weight=0.1,
+    worsening=3.7,
+)
+# These say as much about the person as about the agent. They have a usual range, and raise nothing.
+INTERRUPTS, STOP_PHRASES = (
+    Share(rate.alias or rate.name, rate, concentration=300, typical_trials=40, usual=0.005, usual_weight=500)
+    for rate in (INTERRUPT_RATE, STOP_PHRASE_RATE)
 )

@@ -1,11 +1,13 @@
-"""Adds up one signal's evidence from session to session: a CUSUM with bounded steps and a ceiling."""
+"""Adds up evidence from session to session: a CUSUM with bounded steps and a ceiling."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from itertools import accumulate
+from typing import NamedTuple
 
-from .report import SESSIONS_AROUND_ONSET, DriftAlert, agent_changes
+from msgspec import Struct
+
+from ..measure.rates import RATES, Rate
 from .sessions import SessionCounts
-from .signals import Expectation, Signal, Tally
 
 ALARM = 2.0
 CLEAR = 1.0  # below ALARM, so that an alarm doesn't flicker around the line
@@ -13,47 +15,83 @@ LARGEST_RISE = 1.5  # below ALARM, so that no session raises an alarm alone
 LARGEST_FALL = 2.0  # nor ends a settled one alone
 CEILING = 5.0  # however long a drift has lasted, a few ordinary sessions end it
 
+_AROUND_ONSET = 6  # sessions remembered on each side of the onset
+_LATEST_KEPT = 100
+_PLAUSIBLE = 1.5  # an onset is plausible if its sum is within this of the likeliest one's
+_SHARP_ONSET = 3  # the most plausible onsets that still point at one moment
 
-@dataclass(slots=True)
-class Suspicion:
-    """The sessions since this signal's evidence last stood at zero."""
 
-    signal: Signal
+class Step(NamedTuple):
+    session: SessionCounts
+    size: float
+
+
+class Suspicion(Struct, frozen=True):
+    """One sum, and the sessions since it last stood at zero. The first of those is its onset."""
+
     level: float = 0.0
     raised: bool = False
-    sessions: list[SessionCounts] = field(default_factory=list)
-    tally: Tally = field(default_factory=Tally)
-    preceded_by: tuple[SessionCounts, ...] = ()
+    stood: int = 0  # sessions that changed a file since it was raised
+    count: int = 0  # sessions since the onset
+    before: tuple[Step, ...] = ()  # the last steps before the onset
+    first: tuple[Step, ...] = ()  # the first steps from the onset on
+    latest: tuple[SessionCounts, ...] = ()
+    evidence: dict[str, float] = {}  # each signal's total since the onset
+    parts: dict[str, tuple[float, float]] = {}  # each rate's numerator and denominator since the onset
 
-    def weigh(self, session: SessionCounts, expected: Expectation) -> tuple[float, bool]:
-        """The level, and whether the alarm is raised, with this session counted."""
-        step = min(LARGEST_RISE, max(-LARGEST_FALL, self.signal.evidence(session, expected)))
-        level = min(CEILING, max(0.0, self.level + step))
-        return level, level >= ALARM or (self.raised and level > CLEAR)
-
-    def add(self, session: SessionCounts, expected: Expectation, recent: Iterable[SessionCounts]) -> None:
-        self.level, self.raised = self.weigh(session, expected)
-        if not self.level:
-            self.sessions, self.tally = [], Tally()
-            return
-        if not self.sessions:
-            self.preceded_by = tuple(recent)
-        self.sessions.append(session)
-        self.tally = self.tally.plus(self.signal.tally(session))
-
-    def alert(
-        self, running: SessionCounts | None, before: Tally, against: tuple[SessionCounts, ...]
-    ) -> DriftAlert:
-        latest = [running] if running else []
-        first = (self.sessions[:SESSIONS_AROUND_ONSET] + latest)[:SESSIONS_AROUND_ONSET]
-        after = self.tally.plus(self.signal.tally(running)) if running else self.tally
-        return DriftAlert(
-            metric=self.signal.metric,
-            before=self.signal.value(before.share),
-            after=self.signal.value(after.share),
-            since=first[0].started_at,
-            onset_session_id=first[0].session_id,
-            sessions=len(self.sessions) + len(latest),
-            against=against,
-            changes=agent_changes(self.preceded_by, first),
+    def after(self, session: SessionCounts, step: float | None, evidence: Mapping[str, float]) -> "Suspicion":
+        """The sum with this session counted. `step` is None if the session says nothing."""
+        size = min(LARGEST_RISE, max(-LARGEST_FALL, step or 0.0))
+        steps = () if step is None else (Step(session, size),)
+        level = min(CEILING, self.level + size)
+        if level <= 0:
+            # After a long suspicion, the steps that we remember are no longer the latest ones.
+            earlier = self.before + self.first if len(self.first) < _AROUND_ONSET else ()
+            return Suspicion(before=(earlier + steps)[-_AROUND_ONSET:])
+        raised = level >= ALARM or (self.raised and level > CLEAR)
+        return Suspicion(
+            level=level,
+            raised=raised,
+            stood=self.stood + session.usable if raised else 0,
+            count=self.count + 1,
+            before=self.before,
+            first=(self.first + steps)[:_AROUND_ONSET],
+            latest=(*self.latest, session)[-_LATEST_KEPT:],
+            evidence=self.evidence | {name: self.evidence.get(name, 0) + e for name, e in evidence.items()},
+            parts=self._parts_with(session),
         )
+
+    @property
+    def onset(self) -> SessionCounts:
+        return self.first[0].session
+
+    def agrees(self, metric: str) -> bool:
+        """Whether this signal, taken alone, has pointed to the regression since the onset."""
+        return self.evidence.get(metric, 0.0) > 0
+
+    def value(self, rate: Rate) -> float | None:
+        """The rate over the sessions since the onset."""
+        return rate.value(*self.parts[rate.name]) if rate.name in self.parts else None
+
+    def sides_of_onset(self) -> tuple[list[SessionCounts], list[SessionCounts]] | None:
+        """Sessions surely before the change, and surely after it. None if the onset is too vague for that."""
+        earlier = _within_reach([-step.size for step in reversed(self.before)])
+        later = _within_reach([step.size for step in self.first])
+        if earlier + later >= _SHARP_ONSET or later == len(self.first):
+            return None
+        before = self.before[: len(self.before) - earlier]
+        return [step.session for step in before], [step.session for step in self.first[later:]]
+
+    def _parts_with(self, session: SessionCounts) -> dict[str, tuple[float, float]]:
+        parts = dict(self.parts)
+        for name, rate in RATES.items():
+            if (own := rate.parts(session)) and own[1]:
+                above, below = parts.get(name, (0.0, 0.0))
+                parts[name] = above + own[0], below + own[1]
+        return parts
+
+
+def _within_reach(costs: list[float]) -> int:
+    """How many sessions the onset could be moved over, given the evidence that each would cost."""
+    totals = enumerate(accumulate(costs), 1)
+    return max((moved for moved, total in totals if total < _PLAUSIBLE), default=0)

@@ -4,8 +4,10 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 
+from msgspec import Struct, field
+
 from ..errors import InputError
-from .report import Band, DriftAlert, Explanation, ScoredSession, agent_changes
+from .report import Band, DriftAlert, DriftReport, Explanation, ScoredSession, agent_changes
 from .sessions import SessionCounts
 from .window import Window
 
@@ -23,7 +25,7 @@ class DriftThresholds:
     interrupt_rate_rise: float = 3.0
 
     def __post_init__(self) -> None:
-        for name in (field.name for field in fields(self)):
+        for name in (each.name for each in fields(self)):
             if not 0 < getattr(self, name) < math.inf:
                 raise InputError(f"{name} must be a finite number above 0, not {getattr(self, name)!r}")
         for name in ("read_edit_ratio_drop", "edit_without_read_rise"):
@@ -31,18 +33,38 @@ class DriftThresholds:
                 raise InputError(f"{name} is a fraction: write 0.3 for 30%, not {getattr(self, name)!r}")
 
 
-class Thresholded:
+class Thresholded(Struct, tag=True):
     """Judges each session alone. Every session joins the baseline, whatever its verdict."""
 
-    def __init__(self, window: Window, thresholds: DriftThresholds) -> None:
-        self._window = window
-        self._thresholds = thresholds
-        self._last: SessionCounts | None = None
-        self._last_alerts: tuple[DriftAlert, ...] = ()
+    limits: DriftThresholds
+    baseline: Window = field(default_factory=Window)
+    last: SessionCounts | None = None  # the last session that changed a file
+    last_alerts: tuple[DriftAlert, ...] = ()
 
-    def bands(self) -> dict[str, Band]:
+    def trust(self, session: SessionCounts) -> None:
+        self.baseline.admit(session)
+
+    def add(self, session: SessionCounts, *, pinned: bool) -> None:
+        if session.usable:
+            self.last, self.last_alerts = session, self._alerts(session)
+        if not pinned:
+            self.baseline.admit(session)
+
+    def report(self, running: SessionCounts | None) -> DriftReport:
+        alerts, baseline = self._alerts(running), tuple(self.baseline.sessions)
+        return DriftReport("drifting" if alerts else "steady", alerts, running, baseline, self._bands())
+
+    def explain(self, running: SessionCounts | None) -> list[Explanation]:
+        session, explanations = running or self.last, []
+        for alert in self._alerts(running):
+            before = tuple(ScoredSession(s, _pooled([s])[alert.metric]) for s in alert.against if s.usable)
+            after = (ScoredSession(session, alert.after),) if session else ()
+            explanations.append(Explanation(alert, before, after, after, (session,) if session else ()))
+        return explanations
+
+    def _bands(self) -> dict[str, Band]:
         """Each band ends where its alert begins. Its harmless side ends at the center."""
-        pooled, limits = _pooled(self._window.sessions), self._thresholds
+        pooled, limits = _pooled(self.baseline.sessions), self.limits
         research, blind, interrupts = pooled[_RESEARCH], pooled[_BLIND], pooled[_INTERRUPTS]
         return {
             _RESEARCH: Band(research, research * (1 - limits.read_edit_ratio_drop), research),
@@ -50,14 +72,12 @@ class Thresholded:
             _INTERRUPTS: Band(interrupts, interrupts, interrupts * limits.interrupt_rate_rise),
         }
 
-    def alerts(
-        self, running: SessionCounts | None, baseline: tuple[SessionCounts, ...]
-    ) -> tuple[DriftAlert, ...]:
+    def _alerts(self, running: SessionCounts | None) -> tuple[DriftAlert, ...]:
         if running is None:
-            return self._last_alerts
+            return self.last_alerts
         if not running.usable:
             return ()
-        bands = self.bands()
+        bands, baseline = self._bands(), tuple(self.baseline.sessions)
         return tuple(
             DriftAlert(
                 metric=metric,
@@ -73,25 +93,9 @@ class Thresholded:
             if _crosses(metric, value, bands[metric], running)
         )
 
-    def skip(self, session: SessionCounts) -> None:
-        """A session that is not judged leaves nothing to remember."""
-
-    def add(self, session: SessionCounts) -> list[SessionCounts]:
-        """Returns the sessions that may now join the baseline."""
-        if session.usable:
-            self._last = session
-            self._last_alerts = self.alerts(session, tuple(self._window.sessions))
-        return [session]
-
-    def explain(self, alert: DriftAlert, running: SessionCounts | None) -> Explanation:
-        session = running or self._last
-        before = tuple(ScoredSession(s, _pooled([s])[alert.metric]) for s in alert.against if s.usable)
-        after = (ScoredSession(session, alert.after),) if session else ()
-        return Explanation(alert, before, after, after)
-
 
 def _pooled(sessions: Iterable[SessionCounts]) -> dict[str, float]:
-    """The three metrics of these sessions, taken as one."""
+    """These sessions taken as one, by the formulas of the snapshot's fields of the same names."""
     research = changes = blind = interrupts = calls = 0
     for session in sessions:
         research += session.reads + session.greps

@@ -1,38 +1,52 @@
 """The sessions that make up a baseline."""
 
-from collections import deque
+from collections.abc import Sequence
 
+from msgspec import Struct
+
+from ..measure.rates import Rate
 from .sessions import SessionCounts
-from .signals import SIGNALS, Expectation, Tally
+from .signals import Expectation, Signal, Tally
 
 BASELINE_SESSIONS = 100
 
 
-class Window:
-    """The newest accepted sessions, and each signal's sums over them."""
+class Window(Struct):
+    """The newest accepted sessions, with the sums of some signals over them."""
 
-    def __init__(self) -> None:
-        self.sessions: deque[SessionCounts] = deque()
-        self.usable = 0
-        self.tallies = [Tally() for _ in SIGNALS]
-        self.expectations = self._expect()
+    sessions: list[SessionCounts] = []
+    usable: int = 0
+    tallies: dict[str, dict[str, Tally]] = {}  # by metric, then by group
+    remembered: dict[str, float | None] = {}  # the answers of `pooled` since the last change
 
-    def admit(self, session: SessionCounts) -> None:
+    def admit(self, session: SessionCounts, signals: Sequence[Signal] = ()) -> None:
+        """`signals` must be the same at every call."""
         # Only usable sessions push old ones out, so that weeks of questions can't empty the baseline.
         if not session.usable and len(self.sessions) - self.usable >= BASELINE_SESSIONS:
             return
         self.sessions.append(session)
-        self._count(session, 1)
+        self._count(session, signals, 1)
         while self.usable > BASELINE_SESSIONS:
-            self._count(self.sessions.popleft(), -1)
-        self.expectations = self._expect()
+            self._count(self.sessions.pop(0), signals, -1)
+        self.remembered.clear()
 
-    def _expect(self) -> list[Expectation]:
-        return [signal.expect(tally) for signal, tally in zip(SIGNALS, self.tallies, strict=True)]
+    def expectation(self, signal: Signal, like: SessionCounts) -> Expectation | None:
+        """What is usual for a session like this one."""
+        tally = self.tallies.get(signal.metric, {}).get(signal.group(like))
+        return signal.expect(tally) if tally else None
 
-    def _count(self, session: SessionCounts, sign: int) -> None:
+    def pooled(self, rate: Rate, model: str | None = None) -> float | None:
+        """The rate over all these sessions, or over those of one model."""
+        key = f"{rate.name} {model or ''}"
+        if key not in self.remembered:
+            self.remembered[key] = rate.pooled(s for s in self.sessions if model in (None, s.model))
+        return self.remembered[key]
+
+    def _count(self, session: SessionCounts, signals: Sequence[Signal], sign: int) -> None:
         self.usable += sign * session.usable
-        self.tallies = [
-            tally.plus(signal.tally(session), sign)
-            for signal, tally in zip(SIGNALS, self.tallies, strict=True)
-        ]
+        for signal in signals:
+            if (tally := signal.tally(session)).sessions:
+                groups, group = self.tallies.setdefault(signal.metric, {}), signal.group(session)
+                groups[group] = groups.get(group, Tally()).plus(tally, sign)
+                if not groups[group].sessions:
+                    del groups[group]

@@ -12,8 +12,8 @@ from functools import partial
 from typing import Any, Protocol
 from weakref import WeakValueDictionary
 
-from ..drift import FLEET_WINDOW_SECONDS, DriftReport, FleetHealth, FleetMember, assess_fleet
-from ..drift.pooling import check_alert_threshold
+from ..drift import FLEET_WINDOW_SECONDS, DriftReport, FleetHealth, FleetMember, SessionCounts, assess_fleet
+from ..drift.pooling import check_alert_threshold, followed
 
 logger = logging.getLogger(__name__)
 
@@ -38,8 +38,9 @@ class FleetMonitor:
     """Calls `on_fleet_alert(message, health)` once when the registered sessions begin to drift together.
 
     The call comes from the thread that recorded the deciding event; an `async def` callback runs on the
-    loop that registered the sessions. A session counts until an hour after its last event.
-    With `pool=False`, only sessions that are drifting by themselves count.
+    loop that registered the sessions. A session counts until an hour after its last event, or until the same
+    agent begins another on the same project. With `pool=False`, only sessions that are drifting by themselves
+    count.
     """
 
     def __init__(
@@ -57,7 +58,7 @@ class FleetMonitor:
         self._clock = clock
         self._lock = threading.Lock()
         self._seats: WeakValueDictionary[int, _Seat] = WeakValueDictionary()
-        self._active: dict[_Seat, tuple[float, FleetMember]] = {}
+        self._active: dict[_Seat, tuple[float, FleetMember, SessionCounts | None]] = {}
         self._in_episode = False
         self._loop: asyncio.AbstractEventLoop | None = None
 
@@ -91,14 +92,15 @@ class FleetMonitor:
         member = FleetMember.from_report(report)
         with self._lock:
             if self._seats.get(id(seat.guard)) is seat:
-                self._active[seat] = (self._clock(), member)
+                self._active[seat] = (self._clock(), member, report.session)
         self._judge()
 
     def _judge(self) -> FleetHealth:
         with self._lock:
             oldest = self._clock() - FLEET_WINDOW_SECONDS
             self._active = {seat: heard for seat, heard in self._active.items() if heard[0] >= oldest}
-            members = (member for _, member in self._active.values())
+            left = followed(session for _, _, session in self._active.values() if session)
+            members = (member for _, member, session in self._active.values() if session not in left)
             health = assess_fleet(members, self._alert_threshold, self._pool)
             message = None if self._in_episode else health.fleet_alert
             self._in_episode = bool(health.fleet_alert) or (self._in_episode and not health.calm)

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from nukez_protocol.furthest import progress
+
 from ..baseline import Baseline, load_baseline
 from ..baseline.choices import BaselineStore
 from ..drift import FLEET_WINDOW_SECONDS, FleetHealth, FleetMember, SessionCounts, assess_fleet
+from ..drift.pooling import followed
 from ..drift.sessions import as_number
 from ..home.settings import Settings
 from ..locker.streams import Streams
@@ -18,7 +21,6 @@ YOU = "you"
 DEFAULT_THRESHOLD = 0.5
 
 _STATES = ("learning", "steady", "drifting")
-_LAUNCH_SECONDS = 120.0  # sessions begun this close together are one batch, even if one was over at once
 
 Snapshot = Mapping[str, Any]
 
@@ -92,14 +94,15 @@ def _you(settings: Settings, store: FleetStore, signer: str, now: float) -> Repo
     """Your locker, and what you signed here that may not have reached it."""
     since, signed = now - FLEET_WINDOW_SECONDS, Streams(settings)
     recent = [each.snapshot for each in signed.furthest(signer, since=since)]
-    here = recent or [each.snapshot for each in signed.furthest(signer)]
+    here = recent or [each.snapshot for each in signed.furthest(signer, newest=1)]
     times = [store.last_reported(signer), *(snapshot["timestamp"] for snapshot in here)]
     choice = cache(BaselineStore(settings.home).choice)
     # A reset accepts a change, and so withdraws the verdicts signed before it.
     snapshots = [
         snapshot
         for snapshot in (*store.snapshots(signer, since=since), *recent)
-        if snapshot["timestamp"] >= (choice(snapshot["project_id"]).reset_at or 0.0)
+        if snapshot["timestamp"]
+        >= (choice(snapshot["project_id"], SessionCounts.from_snapshot(snapshot).agent).reset_at or 0.0)
     ]
     baseline = cache(lambda project: load_baseline(settings, signer, project))
     last = max((time for time in times if time is not None), default=None)
@@ -128,23 +131,17 @@ def _judge(
 
 
 def _together(snapshots: Iterable[Snapshot], now: float) -> list[tuple[Snapshot, SessionCounts]]:
-    """One signer's sessions that count as running together, each at its furthest, in order of start.
-
-    A session gives way to one that followed it on the same project, whose verdict holds its evidence
-    already. So one agent that works through task after task is never a fleet.
-    """
+    """One signer's sessions that count as running together, each at its furthest, in order of start."""
     furthest = {
         _identity(each): each
-        for each in sorted(snapshots, key=lambda each: (each["total_tool_calls"], each["timestamp"]))
+        for each in sorted(snapshots, key=progress)
         if each["timestamp"] <= now + FLEET_WINDOW_SECONDS  # or a wrong clock would keep it here for years
     }
     pairs = [(snapshot, SessionCounts.from_snapshot(snapshot)) for snapshot in furthest.values()]
-    pairs.sort(key=lambda pair: (pair[1].started_at, pair[1].session_id))
-    last_start = {session.project_id: session.started_at for _, session in pairs}
+    pairs.sort(key=lambda pair: pair[1].order)
+    left = followed(session for _, session in pairs)
     return [
-        (snapshot, session)
-        for snapshot, session in pairs
-        if not _followed(snapshot, session, last_start[session.project_id])
+        (snapshot, session) for snapshot, session in pairs if not (session in left and _is_over(snapshot))
     ]
 
 
@@ -154,10 +151,9 @@ def _identity(snapshot: Snapshot) -> tuple[str, str | float]:
     return snapshot["session_id"], snapshot["project_id"] if started_at is None else started_at
 
 
-def _followed(snapshot: Snapshot, session: SessionCounts, next_start: float) -> bool:
+def _is_over(snapshot: Snapshot) -> bool:
     # A session between two checkpoints is silent too, so only one that says it's over can be followed.
-    over = snapshot.get("final") is True or snapshot.get("backfilled") is True
-    return over and next_start > max(session.ended_at, session.started_at + _LAUNCH_SECONDS)
+    return snapshot.get("final") is True or snapshot.get("backfilled") is True
 
 
 def _messages(alerts: object) -> tuple[str, ...]:

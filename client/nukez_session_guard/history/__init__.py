@@ -4,6 +4,7 @@ A session's counts, its place in its files and the ids that it counted change in
 crash at any moment loses only work that will be done again.
 """
 
+import math
 import os
 import sqlite3
 import time
@@ -133,12 +134,18 @@ class History:
             return self._select(connection, "active >= ?", not idle)
 
     def recent(
-        self, project: str, agent: str | None = None, *, limit: int | None, idle: bool = False
+        self,
+        project: str,
+        agent: str | None = None,
+        *,
+        limit: int | None,
+        idle: bool = False,
+        since: float | None = None,
     ) -> list[LocalSession]:
-        """The `limit` sessions of a project that began last, in order of start."""
+        """The `limit` sessions of a project that began last, and not before `since`, in order of start."""
         newest = (
             "number IN (SELECT number FROM sessions WHERE active = ? AND project = ? AND agent = ?"
-            " ORDER BY started DESC, session_id DESC LIMIT ?)"
+            " AND started >= ? ORDER BY started DESC, session_id DESC LIMIT ?)"
         )
         with self._reading() as connection:
             sessions = [
@@ -146,7 +153,9 @@ class History:
                 for active in ([True, False] if idle else [True])
                 for name in self._stored_names(project)
                 for each in ([agent] if agent is not None else _agents(connection, name, active))
-                for session in self._select(connection, newest, active, name, each, limit or -1)
+                for session in self._select(
+                    connection, newest, active, name, each, since or -math.inf, limit or -1
+                )
             ]
         return sorted(sessions, key=_order)[-limit if limit else 0 :]
 

@@ -18,6 +18,11 @@ def minute(timestamp: float) -> str:
     return f"{_moment(timestamp):%Y-%m-%d %H:%M} UTC"
 
 
+def is_ahead(timestamp: float, now: float) -> bool:
+    """Whether only a wrong clock can have given this time. A wrong time zone is not that far off."""
+    return timestamp > now + 2 * 86400
+
+
 def ago(timestamp: float, now: float) -> str:
     seconds = now - timestamp
     if seconds < -60:

@@ -13,7 +13,7 @@ from ..drift import DriftReport
 from ..fleet.view import load_fleet
 from ..history import History, LocalSession
 from ..history.projects import check_name
-from ..home.dates import ago
+from ..home.dates import ago, is_ahead
 from ..home.pause import pause_reason
 from ..home.settings import Settings
 from ..locker.outbox import Outbox
@@ -34,12 +34,14 @@ EXIT_STATUS: dict[State, int] = {
 }
 
 _OUTBOX_SECONDS = 3600.0
+_SESSIONS_CHECKED = 50  # for a format that we can't read
 
 
 @dataclass(frozen=True, slots=True)
 class Status:
     project: str
     baseline: Baseline
+    agent: str | None  # the one in the worst state, whose verdict is the project's
     drift: DriftReport
     stale: tuple[str, ...]  # why monitoring can't be relied on, each with its fix
     fleet_alert: str | None
@@ -70,12 +72,23 @@ class Status:
             "state": self.state,
             "reason": self.reason,
             "drift": self.drift.to_dict(),
-            "baseline": describe(self.baseline),
-            "last_session_at": self.baseline.last_active,
+            "baseline": describe(self.baseline, self.agent),
+            "agent": self.agent,
+            "agents": {agent: self._agent_to_dict(agent) for agent in self.baseline.agents},
+            "last_session_at": self.baseline.last_active(),
             "stale": list(self.stale),
             "fleet_alert": self.fleet_alert,
             "paused": self.paused,
             "hooks_installed": self.hooked,
+        }
+
+    def _agent_to_dict(self, agent: str) -> dict[str, Any]:
+        report = self.baseline.current(agent)
+        return {
+            "state": report.state,
+            "drift": report.to_dict(),
+            "baseline": describe(self.baseline, agent),
+            "last_session_at": self.baseline.last_active(agent),
         }
 
 
@@ -91,22 +104,25 @@ def known_projects(settings: Settings) -> list[str]:
     return sorted({*signed, *History(settings.home).projects()})
 
 
-def project_baseline(settings: Settings, project: str) -> Baseline:
-    """The baseline that `project_status` judges by."""
-    return _baseline(settings, project, _local_sessions(settings, project))
+def project_baseline(settings: Settings, project: str, *, whole: bool = False) -> Baseline:
+    """With whatever the agents have written since the last read, so that it is current even with no hooks."""
+    History(settings.home).refresh()
+    return load_baseline(settings, None, project, whole=whole)
 
 
 def project_status(settings: Settings, project: str, now: float | None = None) -> Status:
     now = time.time() if now is None else now
-    local = _local_sessions(settings, project)
-    baseline = _baseline(settings, project, local)
+    baseline = project_baseline(settings, project)
+    agent = baseline.worst_agent()
+    local = History(settings.home).recent(project, limit=_SESSIONS_CHECKED, idle=True)
     hooks = hook_health(settings.home, now)
-    stale = [*baseline.problems, *hooks.faults, *_unreadable(local)]
+    stale = [*baseline.problems, *hooks.faults, *_unreadable(local, now)]
     stale += [*_undelivered(settings, now), *_refused(settings, project, baseline)]
     return Status(
         project=project,
         baseline=baseline,
-        drift=baseline.current(),
+        agent=agent,
+        drift=baseline.current(agent),
         stale=tuple(dict.fromkeys(stale)),
         fleet_alert=load_fleet(settings, now).health.fleet_alert,
         paused=pause_reason(settings.home),
@@ -114,23 +130,10 @@ def project_status(settings: Settings, project: str, now: float | None = None) -
     )
 
 
-def _baseline(settings: Settings, project: str, local: list[LocalSession]) -> Baseline:
-    return load_baseline(settings, None, project, local=[each for each in local if each.active])
-
-
-def _local_sessions(settings: Settings, project: str) -> list[LocalSession]:
-    """The project's sessions, idle ones too, with whatever the agents have written since the last read.
-
-    So a verdict is never that of the last scan, even with no hooks.
-    """
-    history = History(settings.home)
-    history.refresh()
-    return history.sessions(project, idle=True)
-
-
-def _unreadable(sessions: list[LocalSession]) -> Iterator[str]:
+def _unreadable(sessions: list[LocalSession], now: float) -> Iterator[str]:
     """A format that we can't read matters until a later session has been read whole."""
-    telling = [each for each in sessions if each.active or each.unknown_format]
+    timely = (each for each in sessions if not is_ahead(each.snapshot.timestamp, now))
+    telling = [each for each in timely if each.active or each.unknown_format]
     if telling and (last := max(telling, key=lambda each: each.snapshot.timestamp)).unknown_format:
         yield from last.warnings
 

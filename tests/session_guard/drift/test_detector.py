@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 from random import Random
 
@@ -7,16 +8,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nukez_session_guard.drift import DriftDetector, DriftThresholds, FleetMember, Period, SessionCounts
-from nukez_session_guard.drift.signals import SIGNALS, Expectation, Signal
-from support.sessions import DAY, FIRST_DAY, HASTY, history, session
+from nukez_session_guard.drift.signals import BLIND_EDITS, INTERRUPTS, READS, THINKING, Expectation, Share
+from support.sessions import DAY, FIRST_DAY, HASTY, history, session, thinking
 
 QUESTION = {"edits": 0}
 REGRESSIONS = {
     "reads_per_change": HASTY,
     "blind_edit_rate": {"blind_edits": 4},
-    "interrupt_rate_per_1k": {"interrupts": 4},
-    "stop_phrase_rate_per_1k": {"stop_phrases": 4},
 }
+SLIPPING = {"reads": 27, "edits": 17}  # a little over half of the way to the regression that is looked for
 
 
 def reports(sessions, **options):
@@ -25,8 +25,11 @@ def reports(sessions, **options):
 
 
 def states(sessions, **options):
-    """The first letter of each session's state."""
-    return "".join(report.state[0] for report in reports(sessions, **options))
+    """The first letter of each session's state, or n for a notice alone."""
+    return "".join(
+        "n" if report.notices and not report.alerts else report.state[0]
+        for report in reports(sessions, **options)
+    )
 
 
 def test_learns_from_ten_sessions_that_changed_a_file():
@@ -38,6 +41,109 @@ def test_each_signal_raises_only_its_own_alert(metric):
     last = reports(history((20, {}), (3, REGRESSIONS[metric])))[-1]
     assert last.state == "drifting"
     assert [alert.metric for alert in last.alerts] == [metric]
+
+
+@pytest.mark.parametrize("rise", [{"interrupts": 9}, {"stop_phrases": 9}])
+def test_interrupts_and_stop_phrases_raise_nothing_and_are_shown_beside_an_alert(rise):
+    assert states(history((20, {}), (40, rise)))[10:] == "s" * 50
+    [alert] = reports(history((20, {}), (3, HASTY | rise)))[-1].alerts
+    [risen] = [each for each in alert.beside if each.after > each.before]
+    assert (risen.before, risen.after) == (0, pytest.approx(9000 / 70))
+
+
+def test_a_modest_fall_in_research_is_a_notice_until_it_has_stood_for_six_sessions_that_changed_a_file():
+    sessions = history((20, {}), (6, SLIPPING), (4, QUESTION), (9, SLIPPING))
+    assert re.fullmatch("l+s+n{9}d+", states(sessions))
+    report = next(report for report in reports(sessions) if report.notices)
+    assert (report.state, report.any_alert, report.episodes) == ("steady", False, frozenset())
+    assert report.to_field()["notices"][0].keys() == reports(sessions)[-1].to_field()["alerts"][0].keys()
+
+
+def test_a_notice_that_fades_leaves_its_sessions_in_the_baseline():
+    sessions = history((20, {}), (6, SLIPPING), (4, {}))
+    assert re.fullmatch("l+s+n+s+", states(sessions))
+    assert DriftDetector(sessions).current().baseline == tuple(sessions)
+
+
+def test_signals_that_agree_raise_an_alert_sooner_and_it_names_them():
+    usual = (20, thinking(900))
+    assert states(history(usual, (3, SLIPPING | thinking(900))))[-1] != "d"
+    [alert] = reports(history(usual, (3, SLIPPING | thinking(300))))[-1].alerts
+    assert [each.metric for each in alert.signals] == ["reads_per_change", "thinking_length"]
+    assert "Also, thinking length dropped 67% (900 → 300 characters)." in alert.detail
+
+
+@pytest.mark.parametrize("other", [{"model": "m2"}, {"model": "m1", "several_models": True}])
+def test_another_models_thinking_is_no_evidence(other):
+    usual = (20, thinking(900) | {"model": "m1"})
+    assert states(history(usual, (12, SLIPPING | thinking(100) | other))) == states(
+        history((20, {}), (12, SLIPPING))
+    )
+
+
+def test_unknown_thinking_is_not_taken_for_none():
+    plain = states(history((20, {}), (12, SLIPPING)))
+    assert states(history((20, thinking(900)), (12, SLIPPING))) == plain
+    assert states(history((20, {}), (12, SLIPPING | thinking(900)))) == plain
+
+
+def test_an_alert_holds_back_only_the_baselines_of_its_own_signals():
+    report = reports(history((20, {}), (120, {"blind_edits": 4, "reads": 80})))[-1]
+    assert [alert.metric for alert in report.alerts] == ["blind_edit_rate"]
+    assert report.bands["reads_per_change"].center == pytest.approx(8)
+    assert report.bands["blind_edit_rate"].center < 0.01
+
+
+def test_a_fall_in_searches_alone_is_not_called_a_fall_in_read_edit():
+    [alert] = reports(history((20, {"reads": 10, "greps": 60}), (4, {"reads": 10, "greps": 0})))[-1].alerts
+    assert alert.message == "research:edit dropped 86% (7.0 → 1.0)"
+
+
+def test_a_change_of_version_is_named_only_when_the_onset_points_at_it():
+    def alert(*stretches):
+        return reports(history((20, {"version": "1"}), *stretches))[-1].alerts[0]
+
+    assert [change.after for change in alert((3, HASTY | {"version": "2"})).changes] == ["2"]
+    vague = alert((14, SLIPPING | {"version": "2"}))
+    assert (vague.onset_known, vague.changes, "too uncertain" in vague.detail) == (False, (), True)
+    assert alert(*((1, HASTY | {"version": str(daily)}) for daily in range(2, 6))).changes == ()
+
+
+def test_a_better_reader_is_never_an_alert_and_soon_has_a_baseline_of_its_own():
+    sessions = history((30, {"reader_revision": 1}), (30, HASTY | {"reader_revision": 2, "model": "m2"}))
+    assert re.fullmatch("l+s+n{9}s+", states(sessions))
+    assert "may not have changed" in reports(sessions)[35].notices[0].detail
+    assert DriftDetector(sessions).current().baseline == tuple(sessions[30:])
+
+
+def test_snapshots_of_0_1_0_stay_in_the_baseline_and_an_alert_against_them_blames_no_model_and_ends():
+    old, new = (30, {"model": "m1"}), {"reader_revision": 2, "model": "m2"}
+    assert len(DriftDetector(history(old, (30, new))).current().baseline) == 60
+    sessions = history(old, (30, HASTY | new))
+    assert re.fullmatch("l+s+d{9}s+", states(sessions))
+    assert [change.field for change in reports(sessions)[35].alerts[0].changes] == ["reader"]
+
+
+@pytest.mark.parametrize("ordinary", [(0, 6), (6, 0)], ids=["soon after", "before"])
+def test_a_drift_that_did_not_begin_with_a_new_reader_lasts(ordinary):
+    old, new = {"reader_revision": 1}, {"reader_revision": 2}
+    sessions = history((20, old), (ordinary[0], HASTY | old), (ordinary[1], new), (30, HASTY | new))
+    assert states(sessions).endswith("d" * 28)
+
+
+def test_sessions_that_were_only_partly_read_are_neither_judged_nor_learned():
+    sessions = history((20, {}), (20, HASTY | {"partly_read": True}))
+    assert states(sessions)[10:] == "s" * 30
+    assert DriftDetector(sessions).current().baseline == tuple(sessions[:20])
+
+
+@pytest.mark.parametrize("thresholds", [None, DriftThresholds()])
+def test_a_restored_detector_goes_on_as_the_saved_one_would(thresholds):
+    sessions = history((20, thinking(900)), (4, SLIPPING), (5, HASTY | thinking(200)), (6, {}))
+    detector = DriftDetector(thresholds=thresholds)
+    for each, expected in zip(sessions, reports(sessions, thresholds=thresholds), strict=True):
+        detector = DriftDetector.restore(detector.save())
+        assert detector.add(each) == expected
 
 
 def test_one_session_raises_nothing_however_odd():
@@ -120,8 +226,8 @@ def test_the_project_keeps_the_verdict_of_its_last_session():
 
 
 def test_the_work_for_a_session_does_not_grow_with_history(monkeypatch):
-    calls, tally = [], Signal.tally
-    monkeypatch.setattr(Signal, "tally", lambda *arguments: calls.append(1) or tally(*arguments))
+    calls, tally = [], Share.tally
+    monkeypatch.setattr(Share, "tally", lambda *arguments: calls.append(1) or tally(*arguments))
 
     def work(size):
         calls.clear()
@@ -173,10 +279,18 @@ def test_an_alert_without_receipts_says_so():
 
 def test_the_signed_field_names_no_receipt():
     field = reports(attested_drift())[-1].to_field()
-    assert field.keys() == {"state", "alerts", "attestation", "baseline_hash", "baseline"}
+    assert field.keys() == {
+        "state",
+        "alerts",
+        "notices",
+        "comparable",
+        "attestation",
+        "baseline_hash",
+        "baseline",
+    }
     assert field["baseline_hash"] == "hash_s19"
     assert "rcpt_" not in json.dumps(field)
-    assert field["baseline"].keys() == REGRESSIONS.keys()
+    assert field["baseline"].keys() >= {*REGRESSIONS, "interrupt_rate_per_1k", "stop_phrase_rate_per_1k"}
     assert all(band["low"] < band["center"] < band["high"] for band in field["baseline"].values())
 
 
@@ -190,7 +304,9 @@ def test_explain_gives_before_after_and_the_worst_first():
     assert DriftDetector(past[:20]).explain() == []
 
 
-@pytest.mark.parametrize("signal", SIGNALS, ids=lambda signal: signal.metric)
+@pytest.mark.parametrize(
+    "signal", [READS, BLIND_EDITS, THINKING, INTERRUPTS], ids=lambda signal: signal.metric
+)
 @pytest.mark.parametrize("expected", [(0.01, 1.0), (0.2, 2.5), (0.9, 1.3)])
 def test_a_band_holds_the_whole_expectation(signal, expected):
     expectation = Expectation(*expected)
@@ -203,6 +319,9 @@ ANY_SESSION = st.builds(
     session_id=st.just("s"),
     started_at=st.sampled_from([0.0, 1e9, 1e308]),
     **dict.fromkeys(("tool_calls", "reads", "edits", "blind_edits", "refused_edits", "interrupts"), COUNT),
+    thinking_messages=COUNT,
+    thinking_log_length=st.sampled_from([None, 0.0, 50.0, 1e15, 1e308]),
+    reader_revision=st.sampled_from([0, 1, 2]),
 )
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from nukez_session_guard.drift import DriftDetector, DriftThresholds, FleetMember, SessionCounts, assess_fleet
 from nukez_session_guard.measure.metrics import SessionMetrics
-from support.sessions import HASTY, history, session
+from support.sessions import HASTY, history, session, thinking
 
 STEADY = DriftDetector(history((20, {})))
 YOUNG_AND_HASTY = {"tool_calls": 9, "reads": 4, "edits": 4}
@@ -50,6 +50,28 @@ def test_weak_evidence_is_pooled_unless_that_is_switched_off():
 
 def test_blind_edits_are_pooled_too():
     assert "blind edit rate" in assess_fleet(members(4, blind_edits=4)).fleet_alert
+
+
+def test_shorter_thinking_adds_to_a_fall_in_research_that_would_not_be_enough():
+    detector, slight = DriftDetector(history((20, thinking(900)))), {"reads": 24, "greps": 0, "edits": 12}
+    assert assess_fleet(members(10, detector, **slight, **thinking(900))).fleet_alert is None
+    assert "thinking" in assess_fleet(members(10, detector, **slight, **thinking(300))).fleet_alert
+
+
+def test_interrupts_and_stop_phrases_raise_no_fleet_alert():
+    assert assess_fleet(members(10, interrupts=9, stop_phrases=9)).fleet_alert is None
+
+
+def test_sessions_that_a_new_or_a_blind_reader_counted_raise_no_fleet_alert():
+    assert assess_fleet(members(10, **HASTY)).fleet_alert
+    assert assess_fleet(members(10, **HASTY, reader_revision=2)).fleet_alert is None
+    assert assess_fleet(members(10, **HASTY, partly_read=True)).fleet_alert is None
+
+
+def test_snapshots_that_0_1_0_signed_are_still_pooled():
+    drift = {"state": "steady", "baseline": {"reads_per_change": {"center": 4.0, "low": 1.5, "high": 11}}}
+    member = FleetMember.from_snapshot(snapshot(total_reads=20, total_edits=25, drift=drift))
+    assert "read:edit" in assess_fleet([member] * 4).fleet_alert
 
 
 def test_two_wild_sessions_among_idle_ones_are_no_fleet_alert():
@@ -105,7 +127,7 @@ def test_a_signed_snapshot_gives_the_same_evidence_as_the_live_report():
     )
     report = STEADY.assess(SessionCounts.from_snapshot(fields))
     signed = FleetMember.from_snapshot(json.loads(json.dumps({**fields, "drift": report.to_field()})))
-    assert len(signed.evidence) == 4
+    assert {"reads_per_change", "blind_edit_rate"} <= signed.evidence.keys()
     live = FleetMember.from_report(report)
     assert signed.evidence == pytest.approx(live.evidence, abs=0.02)
     assert signed.research_bounds == pytest.approx(live.research_bounds, abs=0.02)
@@ -113,9 +135,19 @@ def test_a_signed_snapshot_gives_the_same_evidence_as_the_live_report():
 
 @pytest.mark.parametrize("junk", [None, "x", -1, True, [], {"a": []}, 10**400, float("nan")])
 def test_junk_in_optional_fields_is_ignored(junk):
-    plain = SessionCounts.from_snapshot(snapshot())
-    extras = dict.fromkeys(("started_at", "agent", "stop_phrases", "edits_refused_unread"), junk)
-    assert SessionCounts.from_snapshot(snapshot(**extras)) == plain
+    names = (
+        "started_at",
+        "agent",
+        "stop_phrases",
+        "edits_refused_unread",
+        "tool_errors",
+        "thinking_log_length",
+    )
+    plain = SessionCounts.from_snapshot(
+        {name: each for name, each in snapshot().items() if name not in names}
+    )
+    assert SessionCounts.from_snapshot(snapshot(**dict.fromkeys(names, junk))) == plain
+    assert [plain.get(name) for name in names[2:]] == [None] * 4
     band = {"center": junk, "low": 1, "high": 2}
     for drift in (junk, {"state": junk, "baseline": junk}, {"baseline": {"reads_per_change": band}}):
         assert FleetMember.from_snapshot(snapshot(total_edits=5, drift=drift)) == FleetMember(False)
@@ -124,5 +156,5 @@ def test_junk_in_optional_fields_is_ignored(junk):
 def test_a_snapshot_without_a_start_began_its_duration_before_its_end():
     fields = snapshot(timestamp=500, session_duration_seconds=120, agent={"model": "m", "effort": 3})
     del fields["started_at"]
-    expected = replace(SessionCounts("s", "p"), started_at=380, ended_at=500, model="m")
+    expected = replace(SessionCounts("s", "p"), started_at=380, ended_at=500, model="m", messages=0)
     assert SessionCounts.from_snapshot(fields) == expected

@@ -14,6 +14,7 @@ from ...baseline import Baseline, refresh_baseline
 from ...baseline.describing import choice_in_words, span_in_words
 from ...baseline.refreshing import has_service
 from ...drift import DriftReport
+from ...errors import InputError
 from ...home.settings import Settings
 from ...signing.keys import find_key
 from ...status.project import current_project, known_projects
@@ -26,25 +27,46 @@ ProjectOption = Annotated[
         "--project", metavar="NAME", help="Default: NUKEZ_PROJECT, or the working folder's project."
     ),
 ]
+AgentOption = Annotated[
+    str | None, typer.Option("--agent", metavar="NAME", help="One agent's baseline, such as codex.")
+]
 OfflineOption = Annotated[bool, typer.Option("--offline", help="Use saved receipts, and ask no service.")]
 
 STYLES = STATE_STYLES | {"stale": "bold yellow", "fleet_alert": "bold red", "paused": "bold red"}
 
 REFRESH_SECONDS = 5.0
+_WHOLE_REFRESH_SECONDS = 120.0
 
 _PROJECTS_NAMED = 10
 _LABEL_WIDTH = 12
 _NARROWEST = 40
 
 
-def fresh_project(settings: Settings, named: str | None, offline: bool) -> str:
+def fresh_project(settings: Settings, named: str | None, offline: bool, *, whole: bool = False) -> str:
     """Name the project, and bring its receipts up to date if there is a key, and so a locker."""
     project = current_project(settings, named)
     key = None if offline else find_key(settings)
-    unreachable = key and refresh_baseline(settings, key, project, timeout=REFRESH_SECONDS).unreachable
+    seconds = _WHOLE_REFRESH_SECONDS if whole else REFRESH_SECONDS
+    unreachable = key and refresh_baseline(settings, key, project, timeout=seconds, whole=whole).unreachable
     if unreachable and has_service(settings):
         complain(f"Using what this machine has saved: {unreachable}")
     return project
+
+
+def chosen_agent(baseline: Baseline, named: str | None) -> str | None:
+    """The agent that was named, or else the one in the worst state."""
+    if named is None or not baseline.agents:
+        return baseline.worst_agent()
+    if named not in baseline.agents:
+        raise InputError(
+            f"the project has no session of {named!r}: give --agent one of {', '.join(baseline.agents)}"
+        )
+    return named
+
+
+def subject(project: str, baseline: Baseline, agent: str | None) -> str:
+    """The project's name, with the agent's where it has several."""
+    return f"{project} ({agent})" if len(baseline.agents) > 1 else project
 
 
 def show(*lines: Text) -> None:
@@ -59,10 +81,10 @@ def headline(project: str, state: str) -> Text:
     return Text.assemble((plain(project), "bold"), ": ", (state, STYLES[state]))
 
 
-def labelled(label: str, value: str, style: str = "") -> Text:
+def labelled(label: str, value: str, style: str = "", *, wrap: bool = True) -> Text:
     """On a terminal, a long value wraps beside its label. In a pipe it stays one line, for grep."""
     lines = [plain(value)]
-    if sys.stdout.isatty():
+    if wrap and sys.stdout.isatty():
         width = max(_NARROWEST, shutil.get_terminal_size().columns - _LABEL_WIDTH - 1)
         lines = textwrap.wrap(lines[0], width, break_long_words=False, break_on_hyphens=False)
     body = ("\n" + " " * _LABEL_WIDTH).join(lines)
@@ -74,9 +96,9 @@ def beneath(value: str) -> Text:
     return Text(" " * (_LABEL_WIDTH + 2) + plain(value), "dim")
 
 
-def baseline_lines(baseline: Baseline, report: DriftReport) -> Iterator[Text]:
+def baseline_lines(baseline: Baseline, agent: str | None, report: DriftReport) -> Iterator[Text]:
     yield labelled("Baseline", span_in_words(report))
-    if choice := choice_in_words(baseline.choice):
+    if choice := choice_in_words(baseline.choice(agent)):
         yield labelled("", choice)
 
 
@@ -88,6 +110,8 @@ def nothing_recorded(settings: Settings, project: str) -> str:
     return f"no session of {project} is recorded: run `nukez init`, or give --project one of {names}"
 
 
-def command_for(words: str, named: str | None) -> str:
-    """A command to suggest, for the same project as this one."""
-    return f"`nukez {words}`" if named is None else f"`nukez {words} --project {shlex.quote(named)}`"
+def command_for(words: str, project: str | None, agent: str | None = None) -> str:
+    """A command to suggest, for the same project and agent as this one."""
+    given = {"--project": project, "--agent": agent}
+    options = "".join(f" {flag} {shlex.quote(value)}" for flag, value in given.items() if value is not None)
+    return f"`nukez {words}{options}`"

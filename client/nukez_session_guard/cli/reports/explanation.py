@@ -1,0 +1,101 @@
+"""What `nukez explain` prints."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from rich.text import Text
+
+from ...agents.discovery import stamp
+from ...baseline.describing import dated, proof_in_words
+from ...drift import Explanation, ScoredSession, SessionCounts
+from ...home.dates import day, minute
+from ...measure.rates import RATES, READS_PER_CHANGE, THINKING_LENGTH, THRASH_RATE, TOOL_ERROR_RATE
+from ...status.stop_phrases import Match
+from ..terminal import plain
+from .verdict import beneath, labelled
+
+_BARS, _ASCII_BARS = "▁▂▃▄▅▆▇█", "._-~=+*#"
+_SESSIONS_DRAWN = 30  # on each side of the onset
+_SHOWN = [rate for rate in RATES.values() if rate is not THRASH_RATE]  # the detector keeps no count of files
+
+
+def rates_of(sessions: Sequence[SessionCounts]) -> dict[str, float | None]:
+    return {rate.name: rate.pooled(sessions) for rate in _SHOWN}
+
+
+def explanation_lines(explanation: Explanation, *, is_alert: bool) -> Iterator[Text]:
+    alert, rate = explanation.alert, explanation.alert.rate
+    yield (
+        Text(plain(alert.message), "bold red")
+        if is_alert
+        else Text(plain(f"Notice: {alert.message}"), "bold")
+    )
+    for number, signal in enumerate(alert.signals):
+        alone = "; no other signal did" if len(alert.signals) == 1 else ""
+        yield labelled("" if number else "Agreed", signal.message + alone)
+    roughly = "" if alert.onset_known else "roughly "
+    yield labelled("Onset", f"{roughly}{minute(alert.since)}, with session {alert.onset_session_id}")
+    yield labelled(
+        "Before", f"{rate.format(alert.before)} over {dated(alert.against)}; {proof_in_words(alert.against)}"
+    )
+    span = f"{alert.sessions} session(s) from {day(alert.since)} to {day(explanation.since[-1].started_at)}"
+    yield labelled("After", f"{rate.format(alert.after)} over {span}")
+    yield _trend(explanation)
+    yield labelled("Cause", alert.cause)
+    if alert.receipt_ids:
+        yield labelled(
+            "Receipts", f"{len(alert.receipt_ids)} in the baseline, the newest {alert.receipt_ids[-1]}"
+        )
+    shown = dict.fromkeys([rate, READS_PER_CHANGE, THINKING_LENGTH, TOOL_ERROR_RATE])
+    for number, worst in enumerate(explanation.worst):
+        session = worst.session
+        known = ((each, value) for each in shown if (value := each.of(session)) is not None)
+        values = ", ".join(f"{each.label} {each.format(value)}" for each, value in known)
+        yield labelled(
+            "" if number else "Worst", f"{minute(session.started_at)}, {session.tool_calls} calls, {values}"
+        )
+        yield beneath(_where(session))
+
+
+def rate_lines(
+    before: Sequence[SessionCounts], after: Sequence[SessionCounts], heading: str
+) -> Iterator[Text]:
+    """Every rate that is known on either side, in two columns."""
+    yield labelled("Rates", f"{'':22}{'baseline':>10}{heading:>17}", "dim", wrap=False)
+    for rate in _SHOWN:
+        old, new = rate.pooled(before), rate.pooled(after)
+        if old is not None or new is not None:
+            row = f"{rate.label:22}{rate.format(old):>10}{rate.format(new):>17}  {rate.unit}"
+            yield labelled("", row.rstrip(), wrap=False)
+
+
+def phrase_lines(matches: Sequence[Match]) -> Iterator[Text]:
+    transcripts: dict[str, list[Match]] = {}
+    for match in matches:
+        transcripts.setdefault(match.transcript, []).append(match)
+    for number, (transcript, own) in enumerate(transcripts.items()):
+        words = ", ".join(
+            f'"{match.phrase}" ({match.category}, {match.messages} message(s))' for match in own
+        )
+        yield labelled("" if number else "Phrases", words)
+        yield beneath(transcript)
+
+
+def _where(session: SessionCounts) -> str:
+    if session.source is None:
+        return f"session {session.session_id} (no transcript on this machine)"
+    return session.source if stamp(Path(session.source)) is not None else f"{session.source} (deleted since)"
+
+
+def _trend(explanation: Explanation) -> Text:
+    """A bar for each session around the onset."""
+    before, after = explanation.before[-_SESSIONS_DRAWN:], explanation.after[-_SESSIONS_DRAWN:]
+    alert = explanation.alert
+    top = 1.5 * max(alert.before, alert.after) or 1.0  # one wild session must not flatten the rest
+    bars = _BARS if "utf" in (sys.stdout.encoding or "").lower() else _ASCII_BARS
+
+    def draw(sessions: Sequence[ScoredSession]) -> str:
+        return "".join(bars[round(min(1.0, each.value / top) * (len(bars) - 1))] for each in sessions)
+
+    return labelled("Sessions", draw(before)) + Text.assemble((" | ", "dim"), (draw(after), "red"))

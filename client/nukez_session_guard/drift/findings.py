@@ -1,0 +1,102 @@
+"""From the sums that are raised to alerts and notices."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from ..measure.rates import TOOL_ERROR_RATE, Rate
+from .recounting import Recount
+from .report import READER, AgentChange, DriftAlert, Movement, agent_changes
+from .rules import RULES
+from .sessions import SessionCounts
+from .signals import INTERRUPTS, READS, RESEARCH, STOP_PHRASES, THINKING, Signal
+from .suspicion import Suspicion
+from .window import Window
+
+_READS_FELL = 0.75
+_BESIDE = {
+    TOOL_ERROR_RATE.name: TOOL_ERROR_RATE,
+    INTERRUPTS.metric: INTERRUPTS.rate,
+    STOP_PHRASES.metric: STOP_PHRASES.rate,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """A sum that is raised, and the signals that agreed. It is reported under the first of them."""
+
+    suspicion: Suspicion
+    signals: tuple[Signal, ...]
+    is_alert: bool
+    recount: Recount | None  # if a change of reader may be the whole of it
+
+    @property
+    def lead(self) -> Signal:
+        return self.signals[0]
+
+    def report(self, windows: Mapping[str, Window], onset_id: str | None) -> DriftAlert:
+        """`onset_id` names the episode if it has a name already."""
+        suspicion, window = self.suspicion, windows[self.lead.metric]
+        signals = tuple(self._movement(signal, windows[signal.metric]) for signal in self.signals)
+        sides = suspicion.sides_of_onset()
+        changes = agent_changes(*sides) if sides else ()
+        if self.recount:
+            changes = (AgentChange(READER, str(self.recount.earlier), str(self.recount.revision)),)
+        name = READS.metric if self.lead is RESEARCH else self.lead.metric
+        return DriftAlert(
+            metric=signals[0].metric,
+            before=signals[0].before,
+            after=signals[0].after,
+            since=suspicion.onset.started_at,
+            onset_session_id=suspicion.onset.session_id,
+            sessions=suspicion.count,
+            against=tuple(window.sessions),
+            changes=changes,
+            signals=signals,
+            beside=tuple(self._movements(_BESIDE.items(), window)),
+            onset_known=sides is not None,
+            episode_id=f"{name}:{onset_id or suspicion.onset.session_id}",
+        )
+
+    def _movement(self, signal: Signal, window: Window) -> Movement:
+        if signal is RESEARCH:  # people know read:edit, so it speaks for research unless only searches fell
+            for reads in self._movements([(READS.metric, READS.rate)], window):
+                if reads.after < _READS_FELL * reads.before:
+                    return reads
+        if signal is THINKING:
+            return self._thinking(window)
+        before, after = window.pooled(signal.rate), self.suspicion.value(signal.rate)
+        return Movement(signal.metric, before or 0.0, after or 0.0)
+
+    def _thinking(self, window: Window) -> Movement:
+        """Of the latest model that has a baseline, since models differ more than a regression would."""
+        latest = self.suspicion.latest
+        known: Iterator[SessionCounts] = (s for s in reversed(latest) if window.expectation(THINKING, s))
+        model = next(known, latest[-1]).model
+        after = THINKING.rate.pooled(session for session in latest if session.model == model)
+        return Movement(THINKING.metric, window.pooled(THINKING.rate, model) or 0.0, after or 0.0)
+
+    def _movements(self, rates: Iterable[tuple[str, Rate]], window: Window) -> Iterator[Movement]:
+        """Those of the rates that are known both before the onset and since."""
+        for metric, rate in rates:
+            before, after = window.pooled(rate), self.suspicion.value(rate)
+            if before is not None and after is not None:
+                yield Movement(metric, before, after)
+
+
+def findings(suspicions: Mapping[str, Suspicion], recount: Recount) -> list[Finding]:
+    """At most one for each signal. Where two sums speak of the same one, an alert replaces a notice."""
+    found: dict[str, Finding] = {}
+    for rule in RULES:
+        suspicion = suspicions[rule.name]
+        if not suspicion.raised:
+            continue
+        signals = (
+            tuple(signal for signal in rule.signals if suspicion.agrees(signal.metric)) or rule.signals[:1]
+        )
+        recounted = recount.may_explain(suspicion.onset)
+        # Snapshots that name no revision, as 0.1.0's, are not known to have been counted differently.
+        is_alert = suspicion.stood >= rule.alerts_after and not (recounted and recount.earlier)
+        other = found.get(signals[0].metric)
+        if other is None or is_alert > other.is_alert:
+            found[signals[0].metric] = Finding(suspicion, signals, is_alert, recount if recounted else None)
+    return list(found.values())
