@@ -1,15 +1,22 @@
 """The scripts and style sheets: served one by one by the service, and joined into one file for a report."""
 
+import json
 import re
+from functools import cache
 from pathlib import Path
 
-STATIC = Path(__file__).with_name("static")
+from nukez_protocol.rates import rates_as_data
 
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w-]+\.js)";\n', re.MULTILINE)
 
 
-def read_asset(name: str) -> str:
-    return (STATIC / name).read_text(encoding="utf-8")
+@cache
+def assets() -> dict[str, str]:
+    """The text of each file by its name. One is not on disk: the table of rates, as a module."""
+    folder = Path(__file__).with_name("static")
+    paths = (path for path in folder.iterdir() if path.suffix in (".js", ".css", ".svg"))
+    rate_table = f"export const RATE_TABLE = {json.dumps(rates_as_data())};\n"
+    return {path.name: path.read_text(encoding="utf-8") for path in paths} | {"rate-table.js": rate_table}
 
 
 def join_modules(entry: str) -> str:
@@ -18,7 +25,7 @@ def join_modules(entry: str) -> str:
 
     def add(name: str) -> None:
         if name not in bodies:
-            source = read_asset(name)
+            source = assets()[name]
             for imported in _IMPORT.findall(source):
                 add(imported)
             bodies[name] = _IMPORT.sub("", source)

@@ -9,91 +9,138 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from nukez_protocol.snapshot import COUNT_FIELDS
+from nukez_protocol.rates import RATES, rate_named
 
-_NUMBERS = (*COUNT_FIELDS, "edits_refused_unread", "started_at", "timestamp", "session_duration_seconds")
+_COUNTS = sorted({field for rate in RATES.values() for field in (*rate.numerator, *rate.denominator)})
+_NUMBERS = (*_COUNTS, "models_used", "started_at", "timestamp", "session_duration_seconds")
 _STATES = ("learning", "steady", "drifting")
-_METRICS = (
-    "reads_per_change",
-    "research_mutation_ratio",
-    "blind_edit_rate",
-    "interrupt_rate_per_1k",
-    "stop_phrase_rate_per_1k",
-)
+_AGENT_FIELDS = ("model", "version", "effort")
+_NEXT_TERM = re.compile(r",(?=\w+=)")
 
-# A bug report needs the vendor's own names. Any other could name a company or a cloud account.
+# A bug report needs the vendors' own names. Any other could name a company or a cloud account.
+_MODEL_WORDS = "opus|sonnet|haiku|fable|codex|mini|nano|max|pro|flash|lite|preview|spark"
 _PUBLIC = {
-    "model": re.compile(r"claude(-(opus|sonnet|haiku|fable|[0-9]{1,8}))+(\[1m\])?"),
+    "agent": re.compile(r"claude-code|codex|gemini-cli|opencode|copilot(-cli)?"),
+    "model": re.compile(rf"(claude|gpt|gemini)(-({_MODEL_WORDS}|[0-9]{{1,8}}(\.[0-9])?))+(\[1m\])?"),
     "version": re.compile(r"[0-9]{1,4}(\.[0-9]{1,4}){1,2}"),
     "effort": re.compile(r"low|medium|x?high|max"),
 }
 
 
-class _Names:
+class Names:
     """Gives each name as it is, or as a number that stands for it throughout the report."""
 
     def __init__(self, anonymize: bool) -> None:
-        self._anonymize = anonymize
+        self.anonymize = anonymize
         self._numbers: dict[str, dict[str, int]] = defaultdict(dict)
 
     def shown(self, kind: str, name: object) -> str | None:
         if not isinstance(name, str):
             return None
-        if not self._anonymize or (kind in _PUBLIC and _PUBLIC[kind].fullmatch(name)):
+        if not self.anonymize or (kind in _PUBLIC and _PUBLIC[kind].fullmatch(name)):
             return name
         numbers = self._numbers[kind]
         return f"{kind} {numbers.setdefault(name, len(numbers) + 1)}"
 
+    def key(self) -> dict[str, str]:
+        """The real name for each number given so far, but for the sessions', which are many."""
+        return {
+            f"{kind} {number}": name
+            for kind, numbers in self._numbers.items()
+            for name, number in numbers.items()
+            if kind != "session"
+        }
 
-def excerpts(snapshots: Iterable[Mapping[str, Any]], *, anonymize: bool) -> list[dict[str, Any]]:
-    names = _Names(anonymize)
-    return [_excerpt(snapshot, names) for snapshot in snapshots]
 
-
-def _excerpt(snapshot: Mapping[str, Any], names: _Names) -> dict[str, Any]:
-    agent = _mapping(snapshot.get("agent"))
+def snapshot_excerpt(snapshot: Mapping[str, Any], names: Names) -> dict[str, Any]:
+    agent, drift = _mapping(snapshot.get("agent")), _mapping(snapshot.get("drift"))
+    current = {"project": _verdict(_mapping(drift["project"]), names)} if "project" in drift else {}
     return {
         "project_id": names.shown("project", snapshot["project_id"]),
         "session_id": names.shown("session", snapshot["session_id"]),
         **_numbers(snapshot, _NUMBERS),
-        "agent": {field: names.shown(field, agent.get(field)) for field in _PUBLIC},
-        "drift": _drift(_mapping(snapshot.get("drift")), names),
+        "agent": {"name": names.shown("agent", agent.get("name"))}
+        | {field: names.shown(field, agent.get(field)) for field in _AGENT_FIELDS},
+        "drift": _verdict(drift, names) | current,
     }
 
 
-def _drift(drift: Mapping[str, Any], names: _Names) -> dict[str, Any]:
-    bands = _mapping(drift.get("baseline"))
-    return {
-        "state": drift["state"] if drift.get("state") in _STATES else None,
-        "alerts": [
-            _alert(alert, names)
-            for alert in _mappings(drift.get("alerts"))
-            if alert.get("metric") in _METRICS
-        ],
-        "baseline": {
-            metric: _numbers(_mapping(bands[metric]), ("center", "low", "high"))
-            for metric in _METRICS
-            if metric in bands
-        },
+def comparison_excerpt(comparison: Mapping[str, Any], names: Names) -> dict[str, Any]:
+    """`comparison` is shaped as `nukez compare --json` prints it."""
+    sides = {
+        side: {"selector": _selector(comparison[side]["selector"], names)}
+        | _numbers(comparison[side], ["sessions"])
+        for side in ("a", "b")
     }
+    metrics = [
+        {"name": metric["name"], "finding": metric["finding"]}
+        | _numbers(metric, ("a", "b", "ratio", "low", "high"))
+        for metric in comparison["metrics"]
+        if metric["name"] in RATES
+    ]
+    return {**sides, "finding": comparison["finding"], "metrics": metrics}
 
 
-def _alert(alert: Mapping[str, Any], names: _Names) -> dict[str, Any]:
+def _selector(selector: str, names: Names) -> str:
+    terms = []
+    for term in _NEXT_TERM.split(selector):
+        kind, _, value = term.partition("=")
+        ends = value.split("..") if kind == "version" else [value]
+        shown = value if kind == "date" else "..".join(end and str(names.shown(kind, end)) for end in ends)
+        terms.append(f"{kind}={shown}")
+    return ",".join(terms)
+
+
+def _verdict(drift: Mapping[str, Any], names: Names) -> dict[str, Any]:
+    found = {
+        level: [_alert(alert, names) for alert in _of_known_rates(drift.get(level))]
+        for level in ("alerts", "notices")
+    }
+    bands = {
+        metric: _numbers(_mapping(band), ("center", "low", "high"))
+        for metric, band in _mapping(drift.get("baseline")).items()
+        if _is_rate(metric)
+    }
+    state = drift["state"] if drift.get("state") in _STATES else None
+    return {"state": state, **found, "baseline": bands, **_numbers(drift, ["reset_at"])}
+
+
+def _alert(alert: Mapping[str, Any], names: Names) -> dict[str, Any]:
     changes = [
         {"field": field} | {side: names.shown(field, change.get(side)) for side in ("before", "after")}
         for change in _mappings(alert.get("changes"))
-        for field in _PUBLIC
+        for field in _AGENT_FIELDS
         if change.get("field") == field
     ]
-    figures = _numbers(alert, ("before", "after", "since", "sessions"))
-    return {"metric": alert["metric"], **figures, "changes": changes}
+    return {
+        **_shift(alert),
+        **_numbers(alert, ("since", "sessions")),
+        **{
+            part: [_shift(each) for each in _of_known_rates(alert.get(part))]
+            for part in ("signals", "beside")
+        },
+        "onset_known": alert.get("onset_known") is not False,
+        "changes": changes,
+    }
+
+
+def _shift(shift: Mapping[str, Any]) -> dict[str, Any]:
+    return {"metric": shift["metric"], **_numbers(shift, ("before", "after"))}
+
+
+def _of_known_rates(value: object) -> list[Mapping[str, Any]]:
+    return [each for each in _mappings(value) if _is_rate(each.get("metric"))]
+
+
+def _is_rate(name: object) -> bool:
+    return isinstance(name, str) and rate_named(name) is not None
 
 
 def _numbers(source: Mapping[str, Any], fields: Iterable[str]) -> dict[str, float]:
     return {
         field: value
         for field in fields
-        if isinstance(value := source.get(field), int | float) and 0 <= value < math.inf
+        if type(value := source.get(field, math.inf)) in (int, float) and 0 <= value < math.inf
     }
 
 

@@ -8,24 +8,38 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from .assets import join_modules, read_asset
-from .excerpt import excerpts
+from .assets import assets, join_modules
+from .excerpt import Names, comparison_excerpt, snapshot_excerpt
+
+Documents = Iterable[Mapping[str, Any]]
+
+_STYLES = ("theme.css", "timeline.css", "explorer.css", "comparisons.css")
 
 
-def render_report(snapshots: Iterable[Mapping[str, Any]], *, anonymize: bool = False) -> str:
+def render_report(snapshots: Documents, *, anonymize: bool = False, comparisons: Documents = ()) -> str:
     """An HTML page that charts these sessions, each given as its snapshot. Save it as UTF-8.
 
     With `anonymize`, numbers stand for projects, sessions and any model that is not a public one.
+    Each of `comparisons` is an answer as `nukez compare --json` prints it.
     """
-    data = {"anonymized": anonymize, "snapshots": excerpts(snapshots, anonymize=anonymize)}
+    return render_named(snapshots, comparisons, Names(anonymize))
+
+
+def render_named(snapshots: Documents, comparisons: Documents, names: Names) -> str:
+    """As `render_report`. Afterwards `names` can say what each number stands for."""
+    data = {
+        "anonymized": names.anonymize,
+        "snapshots": [snapshot_excerpt(snapshot, names) for snapshot in snapshots],
+        "comparisons": [comparison_excerpt(comparison, names) for comparison in comparisons],
+    }
     script = join_modules("report.js")
-    style = "".join(map(read_asset, ("theme.css", "timeline.css", "explorer.css")))
+    style = "".join(assets()[name] for name in _STYLES)
     return Template(Path(__file__).with_name("report.html").read_text(encoding="utf-8")).substitute(
         script=script,
         script_hash=_policy_hash(script),
         style=style,
         style_hash=_policy_hash(style),
-        logo=read_asset("logo.svg"),
+        logo=assets()["logo.svg"],
         data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),  # no name can end the element
     )
 

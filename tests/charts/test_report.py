@@ -1,4 +1,5 @@
 import json
+import math
 import re
 
 from playwright.sync_api import expect
@@ -50,8 +51,9 @@ def test_figures_are_pooled_by_model(page, tmp_path):
 
     sessions = [session(1, "old", 50, 4, 0, 0, 0), session(2, "old", 10, 4, 1, 0, 1)]
     show(page, tmp_path, [*sessions, session(3, "new", 8, 3, 1, 4, 3)])
-    figures = page.locator(".listing").first.locator("td:not(.dates)")
-    expect(figures).to_have_text(["new", "1", "2.0", "63%", "30.0", "old", "2", "6.0", "10%", "5.0"])
+    figures = page.locator(".by-model td.figure")
+    expect(figures).to_have_text(["1", "2.0", "62.5%", "30.0", "2", "6.0", "10.0%", "5.0"])
+    expect(page.locator(".by-model td.subject")).to_have_text(["new (too few)", "old (too few)"])
 
 
 def test_going_back_and_forth_between_models_is_marked_once(page, tmp_path):
@@ -60,13 +62,123 @@ def test_going_back_and_forth_between_models_is_marked_once(page, tmp_path):
     expect(page.locator(".change-label")).to_have_text(["a", "b"])
 
 
+def test_a_label_names_the_model_that_follows_its_mark(page, tmp_path):
+    """One odd session is no change. Where marks crowd, no label stands over another model's mark."""
+    models = ["claude-opus-4-5"] * 40 + ["claude-haiku-4-5"] + ["claude-opus-4-5"] * 20
+    models += ["claude-sonnet-4-5"] * 3 + ["claude-opus-4-6"] * 36
+    show(page, tmp_path, [snapshot(started_at=n, agent={"model": model}) for n, model in enumerate(models)])
+    expect(page.locator(".change-mark.model")).to_have_count(2)
+    expect(page.locator(".change-label")).to_have_text(["claude-opus-4-6"])
+    label, first, second = (
+        each.bounding_box()["x"] for each in page.locator(".change-label, .change-mark").all()[::-1]
+    )
+    assert second < first - 5 < label + 5
+    for model in set(models):
+        colour = page.locator(".legend li", has_text=model).locator("i").get_attribute("class").split()[1]
+        assert page.locator(f".strip.{colour}").get_attribute("d").count("M") == models.count(model)
+
+
+def test_the_top_says_what_is_the_matter_and_a_notice_is_quieter(page, tmp_path):
+    def finding(metric, before, after, **more):
+        return {
+            "metric": metric,
+            "before": before,
+            "after": after,
+            "since": 1772582400,
+            "sessions": 4,
+            **more,
+        }
+
+    thinking = {"metric": "thinking_length", "before": 900, "after": 300}
+    errors = {"metric": "tool_error_rate", "before": 0.02, "after": 0.05}
+    change = {"field": "version", "before": "2.1.1", "after": "2.1.2"}
+    alert = finding("reads_per_change", 6, 2, signals=[thinking], beside=[errors], changes=[change])
+    notice = finding("reads_per_change", 6, 3, onset_known=False)
+    sessions = [
+        snapshot(project_id="loud", drift={"state": "drifting", "alerts": [alert]}),
+        snapshot(project_id="soft", drift={"state": "steady", "notices": [notice]}),
+    ]
+    show(page, tmp_path, sessions)
+    expect(page.locator(".alerts p")).to_have_text(
+        [
+            "Drifting since Mar 4, 2026 (4 sessions): read:edit dropped 67%, from 6.0 to 2.0; thinking "
+            "length dropped 67%, from 900 to 300 characters. The version changed then, from 2.1.1 to 2.1.2.",
+            "Beside that, tool errors rose from 2.0% to 5.0%.",
+        ]
+    )
+    page.get_by_role("button", name="soft").click()
+    expect(page.locator(".titled .badge")).to_have_text("Steady, notice")
+    expect(page.locator(".notices.quiet")).to_contain_text("since about Mar 4, 2026")
+    expect(page.locator(".alerts")).to_have_count(0)
+    assert_legible(page)
+
+
+def test_agents_are_told_apart_and_each_charts_what_it_reports(page, tmp_path):
+    thought = {"tool_errors": 7, "thinking_messages": 2, "thinking_log_length": 2 * math.log(400)}
+    first = [each | thought | {"agent": {"name": "claude-code"}} for each in history("shop", 30)]
+    second = [
+        each | {"agent": {"name": "codex"}, "session_id": f"codex-{number}"}
+        for number, each in enumerate(history("shop", 24, regressed=8))
+    ]
+    show(page, tmp_path, second + first)
+    expect(page.locator(".tracks td.subject")).to_have_text(["codex", "claude-code"])
+    expect(page.locator(".alerts")).to_contain_text("codex is drifting since")
+    expect(page.locator(".summary h4")).to_have_text(["Read:edit", "Blind edits", "Interrupts"])
+    expect(page.locator(".tracks tbody tr").first.locator("[data-label='Tool errors']")).to_have_text(
+        "\N{EN DASH}"
+    )
+
+    page.get_by_role("button", name="claude-code").click()
+    expect(page.locator(".timeline")).to_contain_text("30 sessions in order of start")
+    expect(page.locator(".summary h4")).to_contain_text(["Thinking length", "Tool errors"])
+    expect(page.locator(".summary", has_text="Thinking length").locator("strong")).to_have_text("400")
+    expect(page.locator(".titled .badge")).to_have_text("Drifting")
+
+
+def test_small_versions_are_folded_and_a_pair_gets_its_command(page, tmp_path):
+    versions = ["2.1.9"] * 20 + [f"2.1.{number}" for number in range(10, 39)] + ["2.1.40"] * 25
+    sessions = [
+        snapshot(project_id="my shop", started_at=n, agent={"version": v}) for n, v in enumerate(versions)
+    ]
+    show(page, tmp_path, sessions)
+    table = page.locator(".by-version")
+    expect(table.locator("td.subject")).to_have_text(["2.1.40", "2.1.9"])
+    expect(table.locator("code")).to_have_text(
+        'nukez compare version=2.1.9 version=2.1.40 --project "my shop"'
+    )
+    table.get_by_label("Second version").select_option("2.1.10")
+    expect(table.locator("code")).to_contain_text("version=..2.1.9 version=2.1.10..")
+    table.get_by_role("button", name="Show 29 versions with too few sessions").click()
+    expect(table.locator("td.subject").nth(1)).to_have_text("2.1.38 (too few)")
+
+
+def test_on_a_phone_every_figure_stays_with_its_label(page, tmp_path):
+    page.set_viewport_size({"width": 360, "height": 740})
+    show(page, tmp_path, [each | {"tool_errors": 3} for each in history("shop", 40, regressed=8)])
+    for table in (".worst", ".by-model", ".by-version", ".sessions"):
+        for title in ("Read:edit", "Blind edits", "Tool errors", "Interrupts"):
+            cell = page.locator(f"{table} td[data-label='{title}']").first
+            box = cell.bounding_box()
+            assert 0 < box["x"] < box["x"] + box["width"] < 360
+            assert cell.evaluate("(cell) => getComputedStyle(cell, '::before').content") == f'"{title}"'
+
+
+def test_dates_are_in_utc_wherever_the_reader_is(window, tmp_path):
+    with window.browser.new_context(timezone_id="Pacific/Auckland") as far:
+        page = far.new_page()
+        show(page, tmp_path, [snapshot(started_at=1772668740)])
+        expect(page.locator(".sessions td").first).to_have_text("Mar 4, 23:59 UTC")
+        expect(page.locator(".timeline")).to_contain_text("Mar 4, 2026 (UTC)")
+
+
 def test_names_stay_text(page, tmp_path):
     names = [MARKUP, "</script><!--<script>", "$data ${script}", "\ud800"]
     sessions = [snapshot(project_id=MARKUP, session_id=name, agent={"model": name}) for name in names]
     show(page, tmp_path, sessions)
+    page.get_by_role("button", name="Show 4 models").click()
     expect(page.locator(".titled h2")).to_have_text(MARKUP)
     for name in names[:3]:
-        expect(page.locator(".listing").first).to_contain_text(name)
+        expect(page.locator(".by-model")).to_contain_text(name)
     assert page.locator("img").count() == 0
 
 
@@ -82,7 +194,7 @@ def test_odd_snapshots_still_draw(page, tmp_path):
     ]
     show(page, tmp_path, sessions)
     for name in ("idle", "huge", "junk"):
-        page.get_by_role("button", name=name).click()
+        page.locator(".projects").get_by_role("button", name=name).click()
         page.get_by_role("slider").first.press("Home")
         expect(page.locator(".tip")).to_be_visible()
         assert not re.search("NaN|undefined|Infinity", page.locator("main").inner_html())

@@ -15,7 +15,7 @@ from .samples import snapshot
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
-_PATIENCE_MS = 60_000  # only ends a failure
+_PATIENCE_MS = 15_000  # only ends a failure
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 # Whether the page is light, and each text whose contrast with what is behind it is below WCAG's level AA.

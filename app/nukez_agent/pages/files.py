@@ -7,7 +7,7 @@ from string import Template
 
 from fastapi import Request, Response
 
-from nukez_charts.assets import STATIC as CHARTS
+from nukez_charts.assets import assets
 
 _HERE = Path(__file__).parent
 
@@ -61,9 +61,8 @@ def page(name: str, title: str, root: str = "./") -> File:
 @cache
 def static_files() -> dict[str, File]:
     """Every script, style sheet and image, by its name under /static/. No request ever names a path."""
-    return {
-        f"{prefix}/{path.relative_to(folder).as_posix()}": File(path.read_bytes(), _TYPES[path.suffix])
-        for prefix, folder in (("charts", CHARTS), ("pages", _HERE / "static"))
-        for path in folder.rglob("*")
-        if path.suffix in _TYPES
-    }
+    folder = _HERE / "static"
+    own = (path for path in folder.rglob("*") if path.suffix in _TYPES)
+    contents = {f"pages/{path.relative_to(folder).as_posix()}": path.read_bytes() for path in own}
+    contents |= {f"charts/{name}": text.encode() for name, text in assets().items()}
+    return {name: File(content, _TYPES[Path(name).suffix]) for name, content in contents.items()}

@@ -2,8 +2,9 @@
 
 import { badge, verdictWord } from "./badge.js";
 import { fill, html, named } from "./dom.js";
-import { abridged, dayAndClock, whole } from "./format.js";
-import { shownValue } from "./metrics.js";
+import { abridged, whole } from "./format.js";
+import { shownValue } from "./rates.js";
+import { startOf } from "./tables.js";
 
 const REACH = 5; // pixels: where sessions are denser than this, height decides among them
 const KEY_STEPS = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1, PageDown: -10, PageUp: 10 };
@@ -14,7 +15,7 @@ export class Cursor {
   #view;
   #key = null;
 
-  /** Each row has its `frame` element, and later a `metric` and the `heights` of its points. */
+  /** Each row has its `frame` element, and later a `rate` and the `heights` of its points. */
   constructor(rows) {
     this.#rows = rows;
     for (const row of rows) {
@@ -89,9 +90,10 @@ export class Cursor {
   #show(index, visible = true, pointed = null) {
     const { sessions, changes, x } = this.#view;
     const session = sessions[index];
+    const rows = this.#rows.filter(({ frame }) => !frame.hidden);
     if (visible) this.#key = session.key;
-    for (const { frame, rule, ring, metric, heights } of this.#rows) {
-      const reading = `${dayAndClock(session.start)}: ${shownValue(metric, [session])}`;
+    for (const { frame, rule, ring, rate, heights } of rows) {
+      const reading = `${startOf(session)}: ${shownValue(rate, [session])}`;
       frame.setAttribute("aria-valuenow", index + 1);
       frame.setAttribute("aria-valuetext", `${reading}, ${verdictWord(session.state)}`);
       frame.classList.toggle("linked", Boolean(session.href));
@@ -102,8 +104,8 @@ export class Cursor {
     }
     this.tip.hidden = !visible;
     if (!visible) return;
-    fill(this.tip, describeSession(session, changes[index], this.#rows));
-    const row = pointed ?? this.#rows.find(({ frame }) => frame === document.activeElement);
+    fill(this.tip, describeSession(session, changes[index], rows));
+    const row = pointed ?? rows.find(({ frame }) => frame === document.activeElement);
     if (row) this.#place(row.frame, x.at(index));
   }
 
@@ -122,10 +124,10 @@ export class Cursor {
 function describeSession(session, changes, rows) {
   const line = (term, value) => [html("dt", term), html("dd", value)];
   return [
-    html("div.tip-head", html("strong", dayAndClock(session.start)), badge(session.state)),
+    html("div.tip-head", html("strong", startOf(session)), badge(session.state, session.notices)),
     html(
       "dl",
-      rows.map(({ metric }) => line(metric.title, shownValue(metric, [session]))),
+      rows.map(({ rate }) => line(rate.title, shownValue(rate, [session]))),
       line("Tool calls", whole(session.calls)),
       session.model && line("Model", named(session.model)),
       session.version && line("Version", named(session.version)),

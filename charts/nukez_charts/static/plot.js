@@ -1,24 +1,25 @@
-// One metric's chart. Each layer is a single path, so 5,000 sessions make as few elements as five.
+// One rate's chart. Each layer is a single path, so 5,000 sessions make as few elements as five.
 
 import { svg } from "./dom.js";
-import { pooled, trend } from "./metrics.js";
+import { pooled, trend } from "./rates.js";
 import { valueScale } from "./scales.js";
 
-const PLOT_HEIGHT = 136;
+const PLOT_HEIGHT = 124;
 const PLOT_MARGIN = 14;
 
 const pixel = (number) => number.toFixed(1);
 
 /** Returns the drawing, and each session's height in it (null where it has no value). */
-export function drawPlot(metric, sessions, changes, x) {
-  const values = sessions.map((session) => pooled(metric, [session]));
-  const bands = sessions.map((session) => session.bands.get(metric.field) ?? null);
-  const line = trend(metric, sessions);
+export function drawPlot(rate, sessions, changes, x) {
+  const values = sessions.map((session) => pooled(rate, [session]));
+  const bands = sessions.map((session) => session.bands.get(rate.name) ?? null);
+  const line = trend(rate, sessions);
   const known = (list) => list.filter((value) => value !== null);
-  const y = valueScale(metric, known(values), known(bands), PLOT_HEIGHT - PLOT_MARGIN, PLOT_MARGIN);
+  const y = valueScale(rate, known(values), known(bands), PLOT_HEIGHT - PLOT_MARGIN, PLOT_MARGIN);
   const heights = values.map((value) => (value === null ? null : y.at(value)));
   const band = bandArea(bands, x, y);
-  const alerted = (index) => sessions[index].alerts.some((alert) => alert.metric === metric.field);
+  const alerted = (index) =>
+    sessions[index].alerts.some(({ signals }) => signals.some(({ name }) => name === rate.name));
   const size = Math.max(2, Math.min(7, 2 + x.step / 2));
 
   const drawing = svg(
@@ -46,9 +47,9 @@ export function drawPlot(metric, sessions, changes, x) {
   return { drawing, heights };
 }
 
-/** A small picture of a metric's trend, with no axes. */
-export function sparkline(metric, sessions) {
-  const line = trend(metric, sessions.slice(-60)).filter((value) => value !== null);
+/** A small picture of a rate's trend, with no axes. */
+export function sparkline(rate, sessions) {
+  const line = trend(rate, sessions.slice(-60)).filter((value) => value !== null);
   const top = Math.max(...line) || 1;
   const d = polyline(
     line,

@@ -1,23 +1,30 @@
 // The offline report: the explorer, over the snapshots that are in the same file.
 
+import { comparisonCards } from "./comparisons.js";
 import { fill, html } from "./dom.js";
 import { Explorer } from "./explorer.js";
 import { counted, period } from "./format.js";
-import { toProjects, toSession } from "./sessions.js";
+import { toProjects } from "./projects.js";
+import { inOrderOfStart, toSession } from "./sessions.js";
 
-function showReport(main, { snapshots, anonymized }) {
+function showReport(main, { snapshots, comparisons, anonymized }) {
   const title = html("h1", "Agent behavior report");
   if (!snapshots.length) {
     const advice = ["Give ", html("code", "nukez scan"), " a folder of transcripts, or an earlier date."];
     return fill(main, html("div.card.state", html("h1", "No sessions to report"), html("p", advice)));
   }
-  const projects = toProjects(snapshots.map((snapshot) => toSession(snapshot)));
-  const first = Math.min(...projects.map((project) => project.sessions[0].start));
+  const sessions = inOrderOfStart(snapshots.map((snapshot, index) => toSession(snapshot, { index })));
+  const projects = toProjects(sessions);
   const last = Math.max(...projects.map((project) => project.end));
   const extent = `${counted(snapshots.length, "session")} in ${counted(projects.length, "project")}`;
-  const about = `${extent}, ${period(first, last)}.${anonymized ? " Names are left out." : ""}`;
-  const explorer = new Explorer();
-  fill(main, html("header.page-head", html("div", title, html("p.muted", about))), explorer.element);
+  const about = `${extent}, ${period(sessions[0].start, last)}. Dates are in UTC.${anonymized ? " Names are left out." : ""}`;
+  const explorer = new Explorer({ withCommands: !anonymized });
+  fill(
+    main,
+    html("header.page-head", html("div", title, html("p.muted", about))),
+    comparisonCards(comparisons),
+    explorer.element,
+  );
   explorer.show(projects);
 }
 

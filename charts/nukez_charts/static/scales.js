@@ -1,8 +1,9 @@
 // The axes. Sessions are evenly spaced in order of start: by the clock, a busy hour would be one blot.
 
 import { clock, date, day, whole } from "./format.js";
+import { isLogarithmic } from "./rates.js";
 
-const STEPS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100];
+const STEPS = [0.1, 1, 10, 100, 1000, 10000].flatMap((power) => [power, 2 * power, 5 * power]);
 const OUTLIERS = 0.03;
 
 /** Where each of `count` sessions stands between two pixel positions. */
@@ -18,7 +19,7 @@ export function sessionScale(count, left, right) {
 }
 
 /** An axis that holds nearly all of `values`. The rest are drawn at its ends. */
-export function valueScale(metric, values, bands, bottom, top) {
+export function valueScale(rate, values, bands, bottom, top) {
   const sorted = values.toSorted((a, b) => a - b);
   const cut = Math.floor(sorted.length * OUTLIERS);
   const usual = sorted.slice(cut, sorted.length - cut);
@@ -27,14 +28,15 @@ export function valueScale(metric, values, bands, bottom, top) {
   const held = [...usual, ...bands.flatMap(({ low, center, high }) => [low, center, Math.min(high, reach)])];
   const least = held.reduce((a, b) => Math.min(a, b), Infinity);
   const most = held.reduce((a, b) => Math.max(a, b), 0);
-  const marks = metric.logarithmic ? ratioMarks(least, most) : evenMarks(most, metric.range);
+  const extent = rate.form === "percent" ? [0.1, 1] : [10, Infinity];
+  const marks = isLogarithmic(rate) ? ratioMarks(least, most) : evenMarks(most, extent);
   const [low, high] = [marks[0], marks.at(-1)];
-  const warp = metric.logarithmic ? Math.log : (value) => value;
+  const warp = isLogarithmic(rate) ? Math.log : (value) => value;
   const height = (value) =>
     bottom + ((top - bottom) * (warp(Math.max(low, value)) - warp(low))) / (warp(high) - warp(low));
   const label = (mark) => {
     const beyond = (mark === high && sorted.at(-1) > high && "≥") || (mark === low && sorted[0] < low && "≤");
-    return (beyond || "") + (mark >= 100 ? whole(mark) : metric.format(mark).replace(/\.0(?!\d)/, ""));
+    return (beyond || "") + (mark >= 100 ? whole(mark) : rate.format(mark).replace(/\.0(?!\d)/, ""));
   };
   return {
     at: (value) => Math.max(top, height(value)),
@@ -69,7 +71,9 @@ function ratioMarks(least, most) {
   const marks = most
     ? STEPS.slice(first, Math.max(first + 3, enough < 0 ? Infinity : enough + 1))
     : [1, 2, 5];
-  return marks.filter((_, index) => marks.length < 7 || index === marks.length - 1 || index % 2 === 0);
+  const stride = Math.ceil(marks.length / 5);
+  const last = marks.length - 1;
+  return marks.filter((_, index) => index === last || (index % stride === 0 && last - index >= stride));
 }
 
 function evenMarks(most, [floor, ceiling]) {

@@ -1,82 +1,107 @@
-// Sessions and projects, from snapshots. Only 18 fields have a fixed type, so all others are read with care.
+// Sessions, from snapshots. Only 18 fields have a fixed type, so all others are read with care.
 
-const STATES = ["learning", "steady", "drifting"]; // from the least worth a look
-const AGENT_FIELDS = ["model", "version"];
-const MEMORY = 5;
+import { rateNamed } from "./rates.js";
+
+export const STATES = ["learning", "steady", "drifting"]; // from the least worth a look
+
+const AHEAD_OF_CLOCK_SECONDS = 2 * 86400;
 
 const amount = (value) => (Number.isFinite(value) && value >= 0 ? value : null);
 const words = (value) => (typeof value === "string" && value ? value : null);
 const objects = (value) => (Array.isArray(value) ? value.filter(Boolean) : []);
 
-/** `href` is the address of the snapshot's receipt, if it has one. */
-export function toSession(snapshot, href = null) {
+/** `index` is the snapshot's place in the log, and `href` its receipt's address. Only a team has the rest. */
+export function toSession(snapshot, { index = 0, href = null, signer = "", member = null } = {}) {
   const { drift, agent } = snapshot;
+  const start = amount(snapshot.started_at) ?? snapshot.timestamp - snapshot.session_duration_seconds;
   return {
-    key: `${snapshot.project_id}\n${snapshot.session_id}`,
+    key: `${signer}\n${snapshot.project_id}\n${snapshot.session_id}`,
     id: snapshot.session_id,
     project: snapshot.project_id,
+    snapshot,
+    signer,
+    member,
+    index,
     href,
-    start: amount(snapshot.started_at) ?? snapshot.timestamp - snapshot.session_duration_seconds,
+    start,
     end: snapshot.timestamp,
+    misdated: Math.max(start, snapshot.timestamp) > Date.now() / 1000 + AHEAD_OF_CLOCK_SECONDS,
     calls: snapshot.total_tool_calls,
-    reads: snapshot.total_reads,
-    searches: snapshot.total_greps,
-    changes: snapshot.total_edits + snapshot.total_writes,
-    blind: snapshot.edits_without_prior_read,
-    refused: amount(snapshot.edits_refused_unread) ?? 0,
-    interrupts: snapshot.total_interrupts,
+    agent: words(agent?.name),
     model: words(agent?.model),
     version: words(agent?.version),
+    severalModels: snapshot.models_used > 1,
     final: snapshot.final === true,
     backfilled: snapshot.backfilled === true,
-    state: STATES.includes(drift?.state) ? drift.state : null,
-    alerts: objects(drift?.alerts).map(toAlert).filter(Boolean),
-    bands: new Map(Object.entries(drift?.baseline ?? {}).filter(([, band]) => isBand(band))),
+    ...toVerdict(drift),
+    projectVerdict: drift?.project ? toVerdict(drift.project) : null,
   };
 }
 
-/** Each project with its sessions in order of start. They are listed by state, then the latest first. */
-export function toProjects(sessions) {
-  const ordered = [...sessions].sort((a, b) => a.start - b.start || a.end - b.end);
-  const projects = [...Map.groupBy(ordered, (session) => session.project)].map(([id, members]) => {
-    const judged = members.findLast((session) => session.state);
-    const end = members.reduce((latest, session) => Math.max(latest, session.end), 0);
-    return { id, sessions: members, state: judged?.state ?? null, alerts: judged?.alerts ?? [], end };
-  });
-  const rank = ({ state }) => STATES.indexOf(state);
-  const lastDay = ({ end }) => Math.floor(end / 86400); // any finer, and running projects would keep swapping
-  return projects.sort((a, b) => rank(b) - rank(a) || lastDay(b) - lastDay(a) || a.id.localeCompare(b.id));
+/** Positive if `a` is the further of two snapshots of one session. It mirrors `nukez_protocol.furthest`. */
+export function byProgress(a, b) {
+  return a.calls - b.calls || a.end - b.end || a.index - b.index;
 }
 
-/** For each session, what is new about its agent. Going back and forth between two models is no news. */
-export function agentChanges(sessions) {
-  const changes = sessions.map(() => []);
-  for (const field of AGENT_FIELDS) {
-    const seen = [];
-    sessions.forEach((session, index) => {
-      const after = session[field];
-      if (!after) return;
-      if (seen.length && !seen.slice(-MEMORY).includes(after)) {
-        changes[index].push({ field, before: seen.at(-1), after });
-      }
-      seen.push(after);
-    });
+/** A session that was signed again under its project's new name counts once, at its furthest. */
+export function withoutCopies(sessions) {
+  const furthest = new Map();
+  for (const session of sessions) {
+    // Two projects may each have a session named "first", so a copy must have begun at the same time too.
+    const name = `${session.member}\n${session.id}\n${session.start}`;
+    if (!furthest.has(name) || byProgress(session, furthest.get(name)) > 0) furthest.set(name, session);
   }
-  return changes;
+  return [...furthest.values()];
 }
 
-function toAlert(alert) {
-  if (!words(alert.metric) || amount(alert.before) === null || amount(alert.after) === null) return null;
+/** In order of start. A misdated session would stay the newest for ever, so it takes its place in the log. */
+export function inOrderOfStart(sessions) {
+  const logged = sessions.toSorted((a, b) => a.index - b.index);
+  let before = logged.find((session) => !session.misdated);
+  const placed = logged.map((session) => {
+    if (!session.misdated) return (before = session);
+    const time = before?.start ?? Date.now() / 1000;
+    return { ...session, start: time, end: before?.end ?? time };
+  });
+  return placed.sort((a, b) => a.start - b.start || a.end - b.end);
+}
+
+function toVerdict(drift) {
+  const bands = Object.entries(drift?.baseline ?? {}).filter(
+    ([name, band]) => rateNamed(name) && isBand(band),
+  );
   return {
-    metric: alert.metric,
-    before: alert.before,
-    after: alert.after,
+    state: STATES.includes(drift?.state) ? drift.state : null,
+    alerts: objects(drift?.alerts).map(toAlert).filter(Boolean),
+    notices: objects(drift?.notices).map(toAlert).filter(Boolean),
+    bands: new Map(bands.map(([name, band]) => [rateNamed(name).name, band])),
+    resetAt: amount(drift?.reset_at),
+  };
+}
+
+/** `signals` are the rates that raised the alert, its own first. Those `beside` it moved too. */
+function toAlert(alert) {
+  const own = toShift(alert);
+  if (!own) return null;
+  const shifts = (list) => objects(list).map(toShift).filter(Boolean);
+  return {
+    ...own,
+    signals: [own, ...shifts(alert.signals).filter(({ name }) => name !== own.name)],
+    beside: shifts(alert.beside),
     since: amount(alert.since),
+    onsetKnown: alert.onset_known !== false,
     sessions: amount(alert.sessions),
     changes: objects(alert.changes).filter((change) =>
       [change.field, change.before, change.after].every(words),
     ),
   };
+}
+
+/** `rate` is missing for a metric that only another client knows. */
+function toShift({ metric, before, after }) {
+  if (!words(metric) || amount(before) === null || amount(after) === null) return null;
+  const rate = rateNamed(metric);
+  return { name: rate?.name ?? metric, rate, before, after };
 }
 
 function isBand(band) {

@@ -1,80 +1,82 @@
-// The charts' figures as tables: by session, by model and by version.
+// What goes into the tables of tracks and of sessions.
 
 import { badge } from "./badge.js";
-import { fill, html, named } from "./dom.js";
-import { abridged, dayAndClock, period, whole } from "./format.js";
-import { chartedMetrics, shownValue } from "./metrics.js";
+import { html, named } from "./dom.js";
+import { abridged, date, dayAndClock, whole } from "./format.js";
+import { chartedRates, parts, pooled } from "./rates.js";
+import { rateColumns } from "./table.js";
 
-const FIRST_ROWS = 8;
-const MORE_ROWS = 50;
+const WORST_SHOWN = 5;
+const TELLING_TRIALS = 3;
 
-/** A card with a table that starts short. A column is `{ title, cell, kind }`, and `kind` is its classes. */
-export class Table {
-  element = html("section.card.listing");
-  #title;
-  #limit = FIRST_ROWS;
+/** As much of a track's member, key and agent as tells it from the project's other `tracks`. */
+export function trackName({ member, signer, agent }, tracks) {
+  const severalKeys = tracks.some((other) => other.member === member && other.signer !== signer);
+  const severalAgents = tracks.some((other) => other.agent !== agent);
+  const names = [member, severalKeys && abridged(signer, 4), severalAgents && (agent ?? "unnamed agent")];
+  return names.filter(Boolean).join(" · ");
+}
 
-  constructor(title) {
-    this.#title = title;
-  }
-
-  show(columns, items) {
-    const row = (item) =>
-      html(
-        "tr",
-        columns.map(({ cell, kind }) => html("td", { class: kind }, cell(item))),
-      );
-    const heads = columns.map(({ title, kind }) => html("th", { scope: "col", class: kind }, title));
-    const left = items.length - this.#limit;
-    const onclick = () => {
-      this.#limit += MORE_ROWS;
-      this.show(columns, items);
-    };
-    this.element.hidden = !items.length;
-    fill(
-      this.element,
-      html("div.card-head", html("h3", this.#title)),
-      html("table", html("thead", html("tr", heads)), html("tbody", items.slice(0, this.#limit).map(row))),
-      left > 0 && html("button.more", { "data-key": "more", onclick }, `Show more (${whole(left)} left)`),
+/** A project's tracks, each a button that charts it. One person's only agent needs no table. */
+export function trackTable({ tracks, sessions }, chosen, choose) {
+  const inTeam = tracks.some(({ member }) => member);
+  const button = (track) =>
+    html(
+      "button.link",
+      { "aria-pressed": track === chosen, "data-key": track.id, onclick: () => choose(track) },
+      named(trackName(track, tracks)),
     );
-  }
-
-  shorten() {
-    this.#limit = FIRST_ROWS;
-  }
+  return {
+    title: inTeam ? "Members" : "Agents",
+    note: "Each has its own baseline. Choose one to chart it.",
+    items: inTeam || tracks.length > 1 ? tracks : [],
+    rowKind: (track) => (track === chosen ? "chosen" : null),
+    columns: [
+      { title: inTeam ? "Member" : "Agent", kind: "subject", cell: button },
+      { title: "Verdict", kind: "verdict-cell", cell: (track) => badge(track.state, track.notices) },
+      { title: "Last active", kind: "muted unbroken", cell: (track) => date(track.end) },
+      { title: "Sessions", kind: "figure", cell: (track) => whole(track.sessions.length) },
+      ...rateColumns(chartedRates(sessions), (track) => track.sessions),
+    ],
+  };
 }
 
-export function showSessions(table, sessions) {
-  const started = ({ href, key, start }) =>
-    href ? html("a", { href, "data-key": key }, dayAndClock(start)) : dayAndClock(start);
-  const columns = [
-    { title: "Started", kind: "unbroken", cell: started },
-    { title: "Session", kind: "wide muted unbroken", cell: (session) => named(abridged(session.id, 6)) },
-    { title: "Verdict", cell: (session) => badge(session.state) },
-    { title: "Model", kind: "wide", cell: (session) => named(session.model ?? "–") },
-    { title: "Tool calls", kind: "figure wide", cell: (session) => whole(session.calls) },
-    ...metricColumns(sessions, (session) => [session]),
+export function sessionTable({ sessions }) {
+  return { title: "Sessions", items: sessions.toReversed(), columns: sessionColumns(sessions) };
+}
+
+/** The sessions since the onset that are furthest the wrong way. A rate of one or two events tells little. */
+export function worstTable({ sessions, alerts }) {
+  const { rate, since } = alerts.find((alert) => alert.rate && alert.since) ?? {};
+  const scored = (rate ? sessions : [])
+    .filter((session) => session.start >= since && pooled(rate, [session]) !== null)
+    .map((session) => ({
+      session,
+      trials: parts(rate, session)[1],
+      badness: pooled(rate, [session]) * (rate.bad === "lower" ? -1 : 1),
+    }));
+  const telling = ({ trials }) => trials >= TELLING_TRIALS;
+  scored.sort((a, b) => telling(b) - telling(a) || b.badness - a.badness || b.trials - a.trials);
+  return {
+    title: "The worst sessions of this drift",
+    note: rate && `By ${rate.label}`,
+    items: scored.slice(0, WORST_SHOWN).map(({ session }) => session),
+    columns: sessionColumns(sessions),
+  };
+}
+
+export const startOf = ({ start, misdated }) => (misdated ? "Dated in the future" : dayAndClock(start));
+
+function sessionColumns(sessions) {
+  const started = (session) => {
+    const { href, key, id } = session;
+    return html(href ? "a" : "span", { href, "data-key": key, title: id }, startOf(session));
+  };
+  return [
+    { title: "Started", kind: "subject unbroken", cell: started },
+    { title: "Verdict", kind: "verdict-cell", cell: (session) => badge(session.state, session.notices) },
+    { title: "Model", kind: "name", cell: (session) => named(abridged(session.model ?? "–", 15)) },
+    { title: "Tool calls", kind: "figure", cell: (session) => whole(session.calls) },
+    ...rateColumns(chartedRates(sessions), (session) => [session]),
   ];
-  table.show(columns, sessions.toReversed());
-}
-
-/** The sessions pooled by a field of their agent. With a single value there is nothing to compare. */
-export function showPooled(table, sessions, field, title) {
-  const known = sessions.filter((session) => session[field]);
-  const groups = [...Map.groupBy(known, (session) => session[field]).values()];
-  const columns = [
-    { title, kind: "subject", cell: ([first]) => named(first[field]) },
-    { title: "Used", kind: "wide muted dates", cell: (group) => period(group[0].start, group.at(-1).start) },
-    { title: "Sessions", kind: "figure", cell: (group) => whole(group.length) },
-    ...metricColumns(sessions, (group) => group),
-  ];
-  table.show(columns, groups.length > 1 ? groups.sort((a, b) => b[0].start - a[0].start) : []);
-}
-
-function metricColumns(sessions, members) {
-  return chartedMetrics(sessions).map((metric, index) => ({
-    title: metric.title,
-    kind: index ? "figure roomy" : "figure",
-    cell: (item) => shownValue(metric, members(item)),
-  }));
 }

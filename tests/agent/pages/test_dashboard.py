@@ -1,4 +1,5 @@
 import re
+import shutil
 import time
 from urllib.parse import parse_qs, urlsplit
 
@@ -6,38 +7,11 @@ import msgspec
 import pytest
 from playwright.sync_api import expect
 
-from nukez_protocol import sign_read_token
+from nukez_protocol.rates import rate_named
 from nukez_protocol.tokens import sign_revocation
 from support.browser import history
-from support.samples import Key, snapshot, submission
-
-
-def token(service, key, issued=0, lasts=3600):
-    now = int(time.time()) + issued
-    return sign_read_token(key, service.url, now, now + lasts)
-
-
-def visit(page, service, key, **timing):
-    page.goto(f"{service.url}/dashboard#token={token(service, key, **timing)}")
-
-
-def send(service, key, snapshots):
-    """Returns each session's receipt id."""
-    ids = []
-    for start in range(0, len(snapshots), 1000):
-        results = service.attest_batch([submission(key, **each) for each in snapshots[start : start + 1000]])
-        ids += [result["receipt_id"] for result in results]
-    return ids
-
-
-def stat(page, label):
-    return page.locator(".stat", has=page.get_by_text(label, exact=True)).locator(".value")
-
-
-def points(chart, kind=".points"):
-    """Where the chart's dots are, from left to right."""
-    paths = "".join(path.get_attribute("d") for path in chart.locator(kind).all())
-    return sorted((float(x), float(y)) for x, y in re.findall(r"M([\d.]+) ([\d.]+)h0", paths))
+from support.dashboard import hurry, points, send, stat, token, visit
+from support.samples import Key, snapshot
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +35,9 @@ def test_projects_running_sessions_and_the_share_that_drifts(page, service, lock
     expect(stat(page, "Running now")).to_have_text("4")
     expect(stat(page, "Drifting now")).to_have_text("75%")
     expect(page.locator(".running .badge")).to_have_text(["Drifting"] * 3 + ["Steady"])
-    expect(page.locator(".alerts")).to_contain_text(re.compile(r"Read:edit dropped \d+%, from"))
+    expect(page.locator(".alerts")).to_contain_text(
+        re.compile(r"^Drifting since \w+ \d+, \d+ .* read:edit dropped \d+%, from")
+    )
     expect(page.locator(".alerts")).to_contain_text("model changed then, from claude-opus-8 to claude-opus-9")
 
 
@@ -144,6 +120,7 @@ def test_the_token_leaves_the_address_and_goes_only_into_a_header(page, service,
 def test_an_empty_locker_says_what_to_do_then_fills_in_and_keeps_up(page, service):
     key = Key()
     page.expected.append("ERR_FAILED")
+    hurry(page)
     visit(page, service, key)
     expect(page.get_by_role("status")).to_contain_text(f"nukez init --url {service.url}")
 
@@ -165,6 +142,7 @@ def test_an_empty_locker_says_what_to_do_then_fills_in_and_keeps_up(page, servic
 
 
 def test_it_reads_the_locker_afresh_when_the_service_begins_a_new_log(page, service, locker):
+    hurry(page)
     earlier = service.attest(project_id="gone")
     earlier["log"].update(index=10**9, checkpoint="an.earlier/log\n")
     page.route(
@@ -201,7 +179,94 @@ def test_a_missing_cut_expired_or_revoked_token_says_what_to_do(page, service, l
     expect(stat(page, "Projects")).to_have_text("3")
 
 
+def test_a_whole_link_can_be_pasted_but_never_that_of_another_service(page, service, locker):
+    page.goto(f"{service.url}/dashboard")
+    fragment = f"/dashboard#token={token(service, locker)}&locker={locker.locker_id}&project=billing"
+    page.get_by_label("paste a token").fill(f"https://elsewhere.example{fragment}")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("That link is for https://elsewhere.example")
+    assert not [request for request in page.requests if "/v1/" in request.url]
+
+    page.get_by_label("paste a token").fill(service.url + fragment)
+    page.keyboard.press("Enter")
+    expect(page.locator(".titled h2")).to_have_text("billing")
+
+
+def test_the_worst_sessions_lead_to_receipts_and_back_keeps_project_and_range(page, service):
+    key, sessions = Key(), history("long", 70, regressed=10)
+    receipts = send(service, key, sessions)
+    visit(page, service, key)
+    page.get_by_role("button", name="Last 50").click()
+    alert = sessions[-1]["drift"]["alerts"][0]
+    rate = rate_named(alert["metric"])
+    since = [each for each in sessions if each["started_at"] >= alert["since"]]
+    ranked = sorted(since, key=rate.of, reverse=rate.bad == "higher")
+    links = page.locator(".worst a")
+    expect(links).to_have_count(5)
+    shown = [receipts.index(link.get_attribute("href").rpartition("/")[2]) for link in links.all()]
+    assert [rate.of(sessions[at]) for at in shown] == [rate.of(each) for each in ranked[:5]]
+
+    links.first.click()
+    expect(page.locator(".facts")).to_contain_text(f"session-{shown[0]}")
+    send(service, key, history("another", 40, regressed=8))  # which would now come first
+    page.go_back()
+    expect(page.locator(".projects strong")).to_have_count(2)
+    expect(page.locator(".titled h2")).to_have_text("long")
+    expect(page.get_by_role("button", name="Last 50")).to_have_attribute("aria-pressed", "true")
+
+
+def test_the_first_range_holds_the_onset_however_long_ago(page, service):
+    key, sessions = Key(), history("old-trouble", 260)
+    alert = {"metric": "blind_edit_rate", "before": 0.1, "after": 0.4, "since": sessions[30]["started_at"]}
+    sessions[-1]["drift"].update(state="drifting", alerts=[alert])
+    send(service, key, sessions + history("quiet", 260))
+    visit(page, service, key)
+    expect(stat(page, "Sessions")).to_have_text("520")
+    page.get_by_role("button", name="old-trouble").click()
+    expect(page.locator(".timeline")).to_contain_text("260 sessions in order of start")
+    page.get_by_role("button", name="quiet").click()
+    expect(page.locator(".timeline")).to_contain_text("200 sessions in order of start")
+
+
+def test_a_hung_service_is_not_live_and_the_page_says_when_it_last_heard(page, service, locker):
+    hurry(page)
+    visit(page, service, locker)
+    expect(page.locator(".live")).to_have_text("Live")
+    held = []
+    page.route("**/v1/lockers/**", lambda route: held.append(route), times=1)
+    expect(page.locator(".live")).to_have_text("Waiting for the service…")
+    heard = page.locator(".heard").inner_text()
+    assert re.fullmatch(r"Last heard at \d\d:\d\d:\d\d UTC", heard)
+    held[0].continue_()
+    expect(page.locator(".live")).to_have_text("Live")
+    expect(page.locator(".heard")).not_to_have_text(heard)
+
+
+def test_a_restored_or_emptied_database_is_read_afresh(page, start_service, tmp_path):
+    service, key = start_service(), Key()
+    page.expected += ["ERR_CONNECTION", "ERR_EMPTY_RESPONSE"]
+    send(service, key, history("kept", 12))
+    service.stop()
+    shutil.copytree(service.data_dir, tmp_path / "backup")
+    send(service.start(), key, history("lost", 3))
+    hurry(page)
+    visit(page, service, key)
+    expect(stat(page, "Sessions")).to_have_text("15")
+
+    service.stop()
+    shutil.rmtree(service.data_dir)
+    shutil.move(tmp_path / "backup", service.data_dir)
+    send(service.start(), key, history("later", 3))  # in the very places of the lost ones
+    expect(page.locator(".projects strong")).to_have_text(["kept", "later"])
+
+    service.stop()
+    shutil.rmtree(service.data_dir)
+    service.start()
+    expect(page.locator(".state h1")).to_have_text("Nothing in this locker yet")
+
+
 def test_a_token_that_expires_while_open_locks_the_page(page, service, locker):
+    hurry(page)
     visit(page, service, locker)
     expect(page.locator(".live")).to_have_text("Live")
     page.evaluate("(now) => { Date.now = () => now }", 1000 * (time.time() + 7200))

@@ -1,10 +1,11 @@
 // /: the state of the log, its recent anchors, and how to start.
 
+import { copyable } from "../charts/copyable.js";
 import { fill, html, named } from "../charts/dom.js";
 import { abridged, ago, counted, duration, moment, whole } from "../charts/format.js";
 import { describeChain, transactionLink } from "./chains.js";
 import { lookupForm } from "./lookup.js";
-import { copyable, stat } from "./parts.js";
+import { stat } from "./parts.js";
 import { SERVICE_URL, ServiceError, getJson, getText, repeat } from "./service.js";
 import { toHex } from "./verifier/bytes.js";
 import { readCheckpoint } from "./verifier/checkpoint.js";

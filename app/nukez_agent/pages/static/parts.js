@@ -1,5 +1,6 @@
 // Small pieces that several of the service's pages show.
 
+import { copyable } from "../charts/copyable.js";
 import { html, svg } from "../charts/dom.js";
 
 const ICONS = {
@@ -15,29 +16,6 @@ export function statusIcon(status) {
     { viewBox: "0 0 20 20", "aria-hidden": true },
     svg("path", { d: ICONS[status] }),
   );
-}
-
-/** Text to paste somewhere else, with a button that copies it. */
-export function copyable(text) {
-  const code = html("code", text);
-  const button = html(
-    "button",
-    { type: "button", "data-key": text, "aria-live": "polite", onclick: copy },
-    "Copy",
-  );
-
-  async function copy() {
-    try {
-      await navigator.clipboard.writeText(text);
-      button.textContent = "Copied";
-    } catch {
-      getSelection().selectAllChildren(code); // plain http has no clipboard
-      button.textContent = "Selected";
-    }
-    setTimeout(() => (button.textContent = "Copy"), 2000);
-  }
-
-  return html("div.copyable", code, button);
 }
 
 /** The package is on no registry, so its bare name would fetch a stranger's. */

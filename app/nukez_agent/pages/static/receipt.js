@@ -13,6 +13,7 @@ import { NotChecked } from "./verifier/outcome.js";
 import { NotAReceipt, readJson, readReceipt } from "./verifier/shape.js";
 
 const POLL_SECONDS = 2;
+const GONE = 410;
 const PROVE_OURS = ["receipt_id", "checkpoint", "inclusion"];
 
 const view = document.getElementById("view");
@@ -70,10 +71,10 @@ function follow(id) {
       show(id, receiptView(shown));
       return !shown.receipt.anchors.length;
     } catch (error) {
-      const unknown = error.code === "unknown_receipt";
-      if (unknown) show(id, unknownReceipt());
+      const missing = error.code === "unknown_receipt" || error.status === GONE;
+      if (missing) show(id, error.status === GONE ? goneReceipt(error.code) : unknownReceipt());
       else if (!shown || !(error instanceof ServiceError)) show(id, trouble(error, "The service’s answer"));
-      return error instanceof ServiceError && !unknown;
+      return error instanceof ServiceError && !missing;
     }
   }, POLL_SECONDS);
 }
@@ -108,6 +109,21 @@ function trouble(error, subject) {
       "A receipt is the JSON that this page downloads, or that ",
       html("code", "nukez receipt ID"),
       " prints.",
+    ),
+  );
+}
+
+function goneReceipt(code) {
+  const [title, who] =
+    code === "erased"
+      ? ["This snapshot was erased", "its signer erased it"]
+      : ["This snapshot was removed", "its operator took it down"];
+  return stateCard(
+    title,
+    html("p", `The service says that ${who}. This page cannot check that, so take it as the service’s word.`),
+    html(
+      "p",
+      "Its place in the log stays, so every other receipt holds. A saved copy of this one still verifies: drop it on this page.",
     ),
   );
 }

@@ -1,7 +1,7 @@
 // One route: what it takes on the left, and examples on the right.
 
+import { copyable } from "../../charts/copyable.js";
 import { html } from "../../charts/dom.js";
-import { copyable } from "../parts.js";
 import { SERVICE_URL } from "../service.js";
 import { prose } from "./prose.js";
 import { fieldList, typeOf } from "./schemas.js";

@@ -1,8 +1,9 @@
 // The command that checks a receipt or an evidence file without trusting this page.
 
+import { copyable } from "../../charts/copyable.js";
 import { fill, html } from "../../charts/dom.js";
 import { shellWord } from "../../charts/format.js";
-import { copyable, installAdvice, inputForm } from "../parts.js";
+import { installAdvice, inputForm } from "../parts.js";
 import { SERVICE_URL, receiptUrl } from "../service.js";
 
 export function independentCard({ askedId, file, foreign }) {

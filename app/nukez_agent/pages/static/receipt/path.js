@@ -15,17 +15,18 @@ export function pathCard({ receipt, checks, chains, file, standings }) {
     const worst = ["failed", "not_checked", "passed"].find((status) => statuses.includes(status));
     return html("li", statusIcon(worst), html("h3", title), html("div.step", body));
   };
+  const signed = "signed_record" in receipt ? "Record" : "Snapshot";
   const tree = anchors[0] ? { size: anchors[0].tree_size, root: anchors[0].root } : headOf(log);
   const proofs = ["checkpoint", "inclusion", "consistency"];
   if (checks.some(({ name, status }) => name === "anchor" && status === "failed")) proofs.push("anchor");
 
   return html(
     "section.card.whole",
-    html("div.card-head", html("h2", "From snapshot to chain")),
+    html("div.card-head", html("h2", `From ${signed.toLowerCase()} to chain`)),
     html(
       "ol.path",
       step(
-        "Snapshot",
+        signed,
         ["content_hash", "signature"],
         hash(oev.content_hash),
         note("Hashed and signed before it was sent."),

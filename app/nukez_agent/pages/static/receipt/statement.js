@@ -1,30 +1,24 @@
-// What a receipt's snapshot says: who signed it and when, and its metrics in plain words.
+// What a receipt says: who signed it and when, and its snapshot's rates or its record's act in plain words.
 
 import { badge } from "../../charts/badge.js";
 import { html, named } from "../../charts/dom.js";
-import { counted, decimal, duration, moment, percent, whole } from "../../charts/format.js";
-import { alertHeadline } from "../../charts/metrics.js";
+import { describeShift } from "../../charts/findings.js";
+import { counted, duration, moment, whole } from "../../charts/format.js";
+import { RATES, parts, pooled } from "../../charts/rates.js";
 import { toSession } from "../../charts/sessions.js";
 import { Failed } from "../verifier/outcome.js";
-import { readSnapshot } from "../verifier/snapshot.js";
+import { readSigned, signedText } from "../verifier/signed.js";
 import { snapshotNotes } from "./notes.js";
+import { describeRecord } from "./record.js";
 
 export function notesCard({ receipt, standings }) {
-  const snapshot = snapshotOf(receipt);
-  const times = receipt.anchors
-    .filter((_, index) => standings[index] === "same")
-    .map((anchor) => anchor.block_time ?? Infinity);
-  const notes = snapshot ? snapshotNotes(snapshot, Math.min(...times)) : [];
+  const { snapshot } = contentOf(receipt);
+  const confirmed = receipt.anchors.filter((_, index) => standings[index] === "same");
+  const anchoredAt = Math.min(...confirmed.map((anchor) => anchor.block_time ?? Infinity));
+  const notes = (snapshot ? snapshotNotes(snapshot, anchoredAt) : []).map((note) => html("li", note));
   return (
     notes.length > 0 &&
-    html(
-      "section.notes.callout.wary.whole",
-      html("h2", "Signed, but doubtful"),
-      html(
-        "ul",
-        notes.map((note) => html("li", note)),
-      ),
-    )
+    html("section.notes.callout.wary.whole", html("h2", "Signed, but doubtful"), html("ul", notes))
   );
 }
 
@@ -32,32 +26,39 @@ export function statementCards(receipt, checks) {
   const signed = checks.every(
     ({ name, status }) => status === "passed" || !["content_hash", "signature"].includes(name),
   );
-  const snapshot = snapshotOf(receipt);
+  const { snapshot, record } = contentOf(receipt);
   const session = snapshot && toSession(snapshot);
+  const [title, aside] =
+    "signed_record" in receipt
+      ? ["What it records", "This page checks no team’s rules"]
+      : ["How the agent behaved", "As counted by the signer"];
   return [
     html(
       "section.card",
-      html("div.card-head", html("h2", signed ? "Who signed what, and when" : "What the receipt claims")),
-      html("dl.facts", signerFact(receipt), session && sessionFacts(session)),
+      html("div.card-head", html("h2", signed ? "Who signed what" : "What the receipt claims")),
+      html("dl.facts", signerFact(receipt), session && sessionFacts(session), record && recordFacts(record)),
     ),
     html(
       "section.card",
-      html(
-        "div.card-head",
-        html("h2", "How the agent behaved"),
-        html("span.muted.small", "As counted by the signer"),
-      ),
-      session && [html("ul.behavior", behavior(snapshot)), session.state && driftNote(session)],
-      html("details.exact", html("summary", "The exact text"), html("pre", receipt.signed_snapshot)),
+      html("div.card-head", html("h2", title), html("span.muted.small", aside)),
+      session && [
+        html(
+          "ul.behavior",
+          RATES.map((rate) => rateItem(rate, session)),
+        ),
+        session.state && driftNote(session),
+      ],
+      record && describeRecord(record),
+      html("details.exact", html("summary", "The exact text"), html("pre", signedText(receipt))),
     ),
   ];
 }
 
-function snapshotOf(receipt) {
+function contentOf(receipt) {
   try {
-    return readSnapshot(receipt.signed_snapshot);
+    return readSigned(receipt);
   } catch (error) {
-    if (error instanceof Failed) return null; // the checks say why
+    if (error instanceof Failed) return {}; // the checks say why
     throw error;
   }
 }
@@ -71,60 +72,66 @@ function signerFact({ oev }) {
   return fact("Signer", html("code", named(oev.signer_identity)), note);
 }
 
-function sessionFacts({ project, id, end, final, backfilled, model, version }) {
+function recordFacts({ kind, team, audience }) {
+  return [
+    fact("Record", html("strong", kind)),
+    team && fact("Team", html("code", team)),
+    fact("For", named(audience), "The service that the signer meant it for."),
+  ];
+}
+
+function sessionFacts({ project, id, end, final, backfilled, agent, model, version, snapshot: s }) {
   const extent = [
     !final && "Partial: the session may have gone on after this snapshot.",
-    backfilled && "Backfilled: signed later, from a saved transcript.",
+    backfilled && "Signed later, from a saved transcript.",
+  ];
+  const names = [agent, model, version && `version ${version}`].filter(Boolean);
+  const calls = [
+    counted(s.total_reads, "read"),
+    counted(s.total_greps, "search", "searches"),
+    counted(s.total_edits, "edit"),
+    counted(s.total_writes, "whole-file write"),
   ];
   return [
     fact("Project", html("strong", named(project))),
     fact("Session", named(id), extent.filter(Boolean).join(" ") || null),
-    (model || version) &&
-      fact("Agent", [named(model ?? ""), version && [model ? ", version " : "Version ", named(version)]]),
+    names.length > 0 &&
+      fact(
+        "Agent",
+        names.map((name, index) => [index ? ", " : "", named(name)]),
+      ),
+    fact(
+      "Work",
+      `${counted(s.total_tool_calls, "tool call")} over ${duration(s.session_duration_seconds)}`,
+      `${calls.join(", ")}.`,
+    ),
     fact("Time", moment(end), "As claimed by the signer. Only an anchor’s time comes from anyone else."),
   ];
 }
 
-function behavior(s) {
-  const changes = s.total_edits + s.total_writes;
-  const searches = counted(s.total_greps, "search", "searches");
-  const item = (value, title, words) =>
-    html("li", html("strong", value), html("h3", title), html("p.muted.small", words));
-  const ofChanges = (count) => `${whole(count)} of ${counted(changes, "change")}`;
-  return [
-    item(
-      decimal(s.read_edit_ratio),
-      "reads for each edit",
-      `It made ${counted(s.total_reads, "read")}, ${searches} and ${counted(s.total_edits, "edit")}.`,
-    ),
-    item(
-      percent(s.blind_edit_rate),
-      "blind edits",
-      `${ofChanges(s.edits_without_prior_read)} touched a file that it had not read.`,
-    ),
-    item(
-      whole(s.total_interrupts),
-      s.total_interrupts === 1 ? "interrupt" : "interrupts",
-      `How often someone stopped it: ${decimal(s.interrupt_rate_per_1k)} for each 1,000 tool calls.`,
-    ),
-    item(
-      percent(s.write_pct_of_mutations),
-      "whole-file writes",
-      `${ofChanges(s.total_writes)} wrote a file from scratch.`,
-    ),
-    item(
-      percent(s.thrash_rate),
-      "of files reworked",
-      `It changed ${counted(s.files_edited_3plus_times, "file")} three times or more.`,
-    ),
-    item(whole(s.total_tool_calls), "tool calls", `Over ${duration(s.session_duration_seconds)}.`),
-  ];
+function rateItem(rate, session) {
+  const [counts, value] = [parts(rate, session), pooled(rate, [session])];
+  const basis = () =>
+    rate.geometric
+      ? `In ${rate.unit}, over ${counted(counts[1], "message")}.`
+      : `${whole(counts[0])} ÷ ${whole(counts[1])}.`;
+  const unknown = counts ? "Nothing to divide by." : "Unknown: the snapshot does not report it.";
+  return html(
+    "li",
+    { "data-rate": rate.name },
+    html("strong", rate.format(value)),
+    html("h3", rate.title),
+    html("p.muted.small", `${rate.meaning}. `, value === null ? unknown : basis()),
+  );
 }
 
-function driftNote({ state, alerts }) {
+function driftNote({ state, alerts, notices }) {
+  const line = (kind) => (alert) =>
+    html("p.muted", `${kind}: `, named(alert.signals.map(describeShift).join("; ")), ".");
   return html(
     "div.drift-note",
-    html("p", "The signer’s verdict against its own baseline: ", badge(state)),
-    alerts.map((alert) => html("p.muted", named(`${alertHeadline(alert)}.`))),
+    html("p", "The signer’s verdict against its own baseline: ", badge(state, notices)),
+    alerts.map(line("Alert")),
+    notices.map(line("Notice")),
   );
 }

@@ -70,6 +70,8 @@ function findings({ receipt, checks, file, foreign }) {
 }
 
 function limits({ receipt }) {
-  const what = receipt.signed_record ? "" : ", that the numbers are true, or that no session was left out";
+  const what = receipt.signed_record
+    ? ", or that a later record did not undo this one"
+    : ", that the numbers are true, or that no session was left out";
   return html("p.limits", html("strong", "It does not prove "), `who holds the key${what}.`);
 }

@@ -5,7 +5,7 @@ import { readCheckpoint, signingKey } from "./checkpoint.js";
 import { ed25519Holds } from "./ed25519.js";
 import { consistencyHolds, inclusionHolds, leafHash } from "./merkle.js";
 import { Failed, NotChecked, demand } from "./outcome.js";
-import { readSnapshot } from "./snapshot.js";
+import { readSigned, signedText } from "./signed.js";
 
 const HALF_SECP256K1_ORDER = 0x7fffffffffffffffffffffffffffffff5d576e7357a4501ddfe92f46681b20a0n;
 
@@ -51,13 +51,15 @@ async function outcome(step) {
   }
 }
 
-async function checkContentHash({ signed_snapshot: text, oev }) {
-  demand(toHex(await sha256(text)) === oev.content_hash, "The snapshot is not the text that was hashed.");
-  readSnapshot(text);
-  return "The snapshot has the hash that the receipt names.";
+async function checkContentHash(receipt) {
+  const hash = toHex(await sha256(signedText(receipt)));
+  demand(hash === receipt.oev.content_hash, "The text in the receipt is not the one that was hashed.");
+  readSigned(receipt);
+  return "The signed text has the hash that the receipt names.";
 }
 
-async function checkSignature({ signed_snapshot: text, oev: { signer_identity: signer, signature } }) {
+async function checkSignature(receipt) {
+  const { signer_identity: signer, signature } = receipt.oev;
   if (/^0x[0-9a-f]{40}$/.test(signer)) {
     const s = /^0x[0-9a-f]{64}([0-9a-f]{64})1[bc]$/.exec(signature)?.[1];
     demand(
@@ -66,8 +68,12 @@ async function checkSignature({ signed_snapshot: text, oev: { signer_identity: s
     );
     throw new NotChecked("This is a secp256k1 signature, which a browser cannot check.");
   }
-  const holds = await ed25519Holds(fromBase58(signer, 32), utf8(text), fromBase58(signature, 64));
-  demand(holds, "The signer’s key did not sign this snapshot.");
+  const holds = await ed25519Holds(
+    fromBase58(signer, 32),
+    utf8(signedText(receipt)),
+    fromBase58(signature, 64),
+  );
+  demand(holds, "The signer’s key did not sign this text.");
   return "The signer’s Ed25519 key signed exactly these bytes.";
 }
 

@@ -13,7 +13,6 @@ const RECEIPT = {
   receipt_id: text,
   locker_id: text,
   status: text,
-  signed_snapshot: text,
   oev: { content_hash: text, signer_identity: text, signature: text },
   log: { index: size, checkpoint: text, inclusion: [text] },
   anchors: [
@@ -45,7 +44,11 @@ export function readReceipt(json) {
   if (size(receipt?.version) && receipt.version !== 1) {
     throw new NotAReceipt(`it is of version ${receipt.version}, and this page reads version 1`);
   }
-  conform(receipt, RECEIPT, []);
+  const signed = receipt?.signed_record === undefined ? "signed_snapshot" : "signed_record";
+  conform(receipt, { ...RECEIPT, [signed]: text }, []);
+  if ("signed_record" in receipt && "signed_snapshot" in receipt) {
+    throw new NotAReceipt("it holds both a snapshot and a record, and one of them would go unchecked");
+  }
   return receipt;
 }
 

@@ -29,23 +29,30 @@ const NUMBERS = [
 const NAME = /^[^\p{Cc}\p{Cs}]{1,200}$/u;
 const TOKEN = /("(?:[^"\\]|\\.)*")(\s*:)?|[[\]{}]|-?\d[\d.eE+-]*/g;
 
+export const isName = (value) => typeof value === "string" && NAME.test(value);
+export const isCount = (value, spelling) => Number.isSafeInteger(value) && /^(\d+|-0)$/.test(spelling);
+
 export function readSnapshot(text) {
-  demand(utf8(text).length <= MAX_BYTES, "The signed text is longer than a snapshot may be.");
-  let snapshot;
-  try {
-    snapshot = JSON.parse(text);
-  } catch {
-    throw new Failed("The signed text is not JSON.");
-  }
-  const spellings = scan(text);
+  const { object: snapshot, spellings } = readSignedObject(text, 0);
   const each = (fields, holds, kind) => {
     const wrong = fields.find((field) => !holds(snapshot?.[field], spellings.get(field)));
     demand(!wrong, `The signed text is no snapshot: its ${wrong} is not ${kind}.`);
   };
-  each(NAMES, (value) => typeof value === "string" && NAME.test(value), "a name");
-  each(COUNTS, (value, spelt) => Number.isSafeInteger(value) && /^(\d+|-0)$/.test(spelt), "a count");
+  each(NAMES, isName, "a name");
+  each(COUNTS, isCount, "a count");
   each(NUMBERS, (value) => Number.isFinite(value) && value >= 0, "a number, 0 or more");
   return snapshot;
+}
+
+/** The JSON that begins at `start` in a signed text, and how its numbers are spelt. */
+export function readSignedObject(text, start) {
+  demand(utf8(text).length <= MAX_BYTES, "The signed text is longer than one may be.");
+  const json = text.slice(start);
+  try {
+    return { object: JSON.parse(json), spellings: scan(json) };
+  } catch (error) {
+    throw error instanceof SyntaxError ? new Failed("The signed text is not JSON.") : error;
+  }
 }
 
 /** Walk a valid JSON text. Returns how the numbers of its outermost object are spelt. */

@@ -1,0 +1,32 @@
+// What a record says, in a sentence. A record is a signed act, such as joining a team or retiring a key.
+
+import { html, named } from "../../charts/dom.js";
+import { counted, moment, whole } from "../../charts/format.js";
+
+const quoted = (name) => html("strong", named(name));
+const key = (identity) => html("code", identity);
+
+function shared(projects) {
+  if (projects === "all") return "all its projects";
+  return projects.length ? projects.map((name, index) => [index ? ", " : "", quoted(name)]) : "no project";
+}
+
+const SENTENCES = {
+  found: (r) => [
+    ["founded the team ", quoted(r.name), " as its admin ", quoted(r.member)],
+    [", and shares ", shared(r.projects)],
+  ],
+  invite: (r) => ["invited ", quoted(r.member), ` with the role ${r.role}, until ${moment(r.expires_at)}`],
+  join: (r) => ["joined the team, and shares ", shared(r.projects)],
+  share: (r) => ["now shares ", shared(r.projects), " with the team"],
+  remove: (r) => [
+    ["removed the key or invite ", key(r.key), " from the team"],
+    r.from_index !== null && `, with what it signed from the log’s entry ${whole(r.from_index)} on`,
+  ],
+  retire: () => "was retired. The service takes nothing more from it, and its receipts stay valid",
+  erase: (r) => `erased ${counted(r.entries.length, "snapshot")} of its own from the service`,
+};
+
+export function describeRecord(record) {
+  return html("p.act", "The signer’s key ", SENTENCES[record.kind](record), ".");
+}

@@ -1,0 +1,73 @@
+// A verdict in sentences: what is the matter, since when, and what changed then.
+
+import { html, named } from "./dom.js";
+import { counted, date, dayAndClock, decimal, percent } from "./format.js";
+
+const NO_MATTER = {
+  steady: "No drift was found in the latest sessions.",
+  learning: "Still learning what is usual here. A verdict comes after about ten sessions that change files.",
+  unknown: "These snapshots hold no verdict on drift.",
+};
+
+/** `who` names the track, where a project has several. */
+export function findings({ state, alerts, notices, resetAt, addedSince }, who) {
+  const subject = (words) => (who ? [named(who), ` ${words}`] : words[0].toUpperCase() + words.slice(1));
+  const quiet = [
+    !alerts.length && !notices.length && NO_MATTER[state ?? "unknown"],
+    resetAt && ` The baseline was reset on ${dayAndClock(resetAt)}, so earlier verdicts no longer count.`,
+    addedSince > 0 && [
+      ` ${counted(addedSince, "older session was", "older sessions were")} added after this verdict was signed. `,
+      html("code", "nukez status"),
+      " weighs those too.",
+    ],
+  ].filter(Boolean);
+  return [
+    alerts.length > 0 &&
+      html(
+        "div.alerts.callout.bad",
+        alerts.map((alert, index) =>
+          account(alert, index ? "Also" : subject(who ? "is drifting" : "drifting"), alerts[index - 1]),
+        ),
+      ),
+    notices.length > 0 &&
+      html(
+        "div.notices.callout.quiet",
+        notices.map((notice) => account(notice, "A notice, not yet an alert,")),
+      ),
+    quiet.length > 0 && html("p.muted.standing", quiet),
+  ];
+}
+
+/** As in "read:edit dropped 60%, from 5.0 to 2.0". */
+export function describeShift({ name, rate, before, after }) {
+  const { label = name, format = decimal, unit = "" } = rate ?? {};
+  const verb = after < before ? `dropped ${percent(1 - after / before)},` : "rose";
+  return `${label} ${verb} from ${format(before)} to ${format(after)} ${unit}`.trim();
+}
+
+function account(alert, opening, earlier) {
+  const { since, onsetKnown, sessions, signals, beside } = alert;
+  const when = since && ` since ${onsetKnown ? "" : "about "}${date(since)}`;
+  const list = (shifts) => named(shifts.map(describeShift).join("; "));
+  const told = earlier && JSON.stringify(alert.changes) === JSON.stringify(earlier.changes);
+  return [
+    html(
+      "p",
+      html("strong", opening, when || null),
+      sessions ? ` (${counted(sessions, "session")}): ` : ": ",
+      list(signals),
+      ".",
+      !told && whatChanged(alert),
+    ),
+    beside.length > 0 && html("p.muted", "Beside that, ", list(beside), "."),
+  ];
+}
+
+function whatChanged({ changes, onsetKnown }) {
+  if (!onsetKnown) return " The start is too uncertain to tie to a change of model or version.";
+  if (!changes.length) return " No change of model or version was seen then.";
+  return changes.map(({ field, before, after }) => [
+    [" The ", named(field), " changed then,"],
+    [" from ", named(before), " to ", named(after), "."],
+  ]);
+}

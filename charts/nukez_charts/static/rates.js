@@ -1,0 +1,88 @@
+// Rates, computed from the one table as Python computes them. Tests hold the two to the same figures.
+
+import { fixed, whole } from "./format.js";
+import { RATE_TABLE } from "./rate-table.js";
+
+const LARGEST_LOGARITHM = 30;
+const FORMS = {
+  ratio: (value) => fixed(value, 1),
+  percent: (value) => `${fixed(100 * value, 1)}%`,
+  whole: (value) => whole(Number(fixed(value, 0))),
+};
+
+export const RATES = RATE_TABLE.map((rate) => ({
+  ...rate,
+  title: rate.label[0].toUpperCase() + rate.label.slice(1),
+  format: (value) => (value === null ? "–" : FORMS[rate.form](value)),
+}));
+
+/** The rate with this name, or with this alias, which is its name in a signed verdict. */
+export const rateNamed = (name) =>
+  RATES.find((rate) => name === rate.name || name === (rate.alias ?? rate.name));
+
+/** One session's numerator and denominator, or null if it doesn't report a count that they need. */
+export function parts(rate, { snapshot }) {
+  const sum = (fields) =>
+    fields.reduce((total, field) => {
+      const count = snapshot[field];
+      if (typeof count === "number" && count >= 0 && count <= Number.MAX_SAFE_INTEGER) return total + count;
+      return rate.optional.includes(field) ? total : NaN;
+    }, 0);
+  const both = [sum(rate.numerator), sum(rate.denominator)];
+  return both.some(Number.isNaN) ? null : both;
+}
+
+/** The rate of these sessions taken as one, or null. A session that has no value of its own is left out. */
+export function pooled(rate, sessions) {
+  let [above, below] = [0, 0];
+  for (const session of sessions) {
+    const [events, trials] = parts(rate, session) ?? [];
+    if (trials) [above, below] = [above + events, below + trials];
+  }
+  if (!below) return null;
+  return rate.geometric ? Math.exp(Math.min(above / below, LARGEST_LOGARITHM)) : rate.scale * (above / below);
+}
+
+export const shownValue = (rate, sessions) => rate.format(pooled(rate, sessions));
+
+/** The rates that a baseline watches, and those shown beside it, as far as these sessions report them. */
+export function chartedRates(sessions) {
+  // Research has two forms. The one without searches is charted, unless the latest verdict knows only the other.
+  const [plain, withSearches] = ["reads_per_change", "research_per_change"];
+  const { alerts = [], notices = [], bands } = sessions.findLast((session) => session.bands.size) ?? {};
+  const raised = new Set([...alerts, ...notices].flatMap(({ signals }) => signals.map(({ name }) => name)));
+  const research = [raised, bands].some((names) => names?.has(withSearches) && !names.has(plain))
+    ? withSearches
+    : plain;
+  const reported = (rate) => sessions.some((session) => pooled(rate, [session]) !== null);
+  return [
+    ...[research, "blind_edit_rate"].map(rateNamed),
+    ...["thinking_length", "tool_error_rate"].map(rateNamed).filter(reported),
+    rateNamed("interrupt_rate"),
+  ];
+}
+
+/** Whether equal factors, not equal differences, should look alike on the rate's axis. */
+export const isLogarithmic = (rate) => rate.form !== "percent" && rate.scale === 1;
+
+/**
+ * For each session that has a value, the usual value of those around it. A ratio takes their median, since one
+ * session of 200 reads and one edit would lift a mean. A rare event's median is 0, so those are pooled.
+ */
+export function trend(rate, sessions) {
+  const values = sessions.map((session) => pooled(rate, [session]));
+  const known = values.flatMap((value, index) => (value === null ? [] : index));
+  const span = Math.min(known.length, 1 + 2 * Math.max(3, Math.round(known.length / 40)));
+  const line = values.map(() => null);
+  known.forEach((index, position) => {
+    const first = Math.max(0, Math.min(position - (span >> 1), known.length - span));
+    const around = known.slice(first, first + span);
+    line[index] = isLogarithmic(rate)
+      ? Float64Array.from(around, (at) => values[at]).sort()[(span - 1) >> 1]
+      : pooled(
+          rate,
+          around.map((at) => sessions[at]),
+        );
+  });
+  return line;
+}

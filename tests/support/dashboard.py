@@ -1,0 +1,46 @@
+"""Filling a locker, opening its dashboard and reading the charts."""
+
+import re
+import time
+
+from nukez_protocol import sign_read_token
+
+from .samples import submission
+
+# The page asks for news every 5 s. No test need wait that out.
+_HURRY = """{
+  const later = setTimeout;
+  window.setTimeout = (run, delay) => later(run, delay === 5000 ? 250 : delay);
+}"""
+
+
+def hurry(page):
+    page.add_init_script(_HURRY)
+
+
+def token(service, key, issued=0, lasts=3600):
+    now = int(time.time()) + issued
+    return sign_read_token(key, service.url, now, now + lasts)
+
+
+def visit(page, service, key, **timing):
+    page.goto(f"{service.url}/dashboard#token={token(service, key, **timing)}")
+
+
+def send(service, key, snapshots):
+    """Returns each session's receipt id."""
+    ids = []
+    for start in range(0, len(snapshots), 1000):
+        results = service.attest_batch([submission(key, **each) for each in snapshots[start : start + 1000]])
+        ids += [result["receipt_id"] for result in results]
+    return ids
+
+
+def stat(page, label):
+    return page.locator(".stat", has=page.get_by_text(label, exact=True)).locator(".value")
+
+
+def points(chart, kind=".points"):
+    """Where the chart's dots are, from left to right."""
+    paths = "".join(path.get_attribute("d") for path in chart.locator(kind).all())
+    return sorted((float(x), float(y)) for x, y in re.findall(r"M([\d.]+) ([\d.]+)h0", paths))
