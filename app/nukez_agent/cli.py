@@ -4,21 +4,32 @@ import asyncio
 import gc
 import json
 import sys
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
 from nukez_chain import ChainError
+from nukez_protocol import ProtocolError
+from nukez_protocol.records import TEAM_ID
+from nukez_protocol.signatures import normal_identity
 
 from .errors import AuditFailure, ServiceError, SetupError
 from .server import GC_THRESHOLD
 from .settings import load_settings
 
+if TYPE_CHECKING:
+    from .storage.database import Database
+
+T = TypeVar("T")
+
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+SignerOrTeam = Annotated[str, typer.Argument(metavar="ID", help="A signer's identity, or a team's id.")]
 
 
 def main() -> None:
@@ -93,7 +104,7 @@ def audit(
     offline: Annotated[bool, typer.Option("--offline", help="Ask no chain node about the anchors.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Verify every stored snapshot again, rebuild the tree, and check the anchors. Exits 1 at a fault."""
+    """Verify every entry again, rebuild the tree and the teams, and check the anchors. Exits 1 at a fault."""
     from .audit import audit_log, progress_bar
 
     try:
@@ -120,20 +131,102 @@ def new_origin(as_json: JsonOption = False) -> None:
     The origin is NUKEZ_LOG_ORIGIN, or a random one. Stop the service first.
     """
     from .log.identity import start_new_origin
-    from .storage.database import Database
-    from .storage.head import Head
-    from .storage.migrate import require_current_schema
 
-    async def run() -> tuple[Head, Head]:
-        async with Database(settings) as database:
-            await require_current_schema(database)
-            return await start_new_origin(database, settings)
-
-    settings = load_settings()
-    old, new = asyncio.run(run())
+    old, new = _with_database(lambda database: start_new_origin(database, load_settings()))
     if as_json:
         print(json.dumps({"retired": old.origin, "origin": new.origin, "key": new.log_key, "size": new.size}))
         return
     print(f"{old.origin} is retired. Its {new.size} stored entries go on under the log key\n  {new.log_key}")
     print("Start the service, and give your users that key.")
     print("Each of them runs `nukez trust URL`, then `nukez flush --all`.")
+
+
+@app.command()
+def allow(given: SignerOrTeam, as_json: JsonOption = False) -> None:
+    """Let a signer, or every key of a team, write to a closed service, and exempt it from the daily quota."""
+    _set_access(given, as_json, allowed=True)
+    if not as_json and load_settings().allowed_signers is None:
+        print(
+            "NUKEZ_ALLOWED_SIGNERS is not set here. A service without it also takes writes from anyone else."
+        )
+
+
+@app.command()
+def block(given: SignerOrTeam, as_json: JsonOption = False) -> None:
+    """Refuse a signer's writes. A blocked team admits no key to a closed service, and can only shrink."""
+    _set_access(given, as_json, allowed=False)
+
+
+@app.command()
+def access(as_json: JsonOption = False) -> None:
+    """List the signers and teams that are allowed or blocked."""
+    from .storage.access import Listed, read_access
+
+    async def read(database: "Database") -> list[Listed]:
+        async with database.reading() as connection:
+            return await read_access(connection)
+
+    lines, named = _with_database(read), sorted(load_settings().allowed_signers or ())
+    if as_json:
+        listed = [line._asdict() for line in lines]
+        print(json.dumps({"closed": bool(named), "allowed_signers": named, "list": listed}))
+        return
+    print(
+        "Closed: only those allowed below may write."
+        if named
+        else "Open: any key that is not blocked may write."
+    )
+    for identity in named:
+        if identity not in {line.id for line in lines}:
+            print(f"allowed  {identity}  in NUKEZ_ALLOWED_SIGNERS")
+    for line in lines:
+        since = f"since {datetime.fromtimestamp(line.changed_at, UTC):%Y-%m-%d}"
+        print(f"{_verdict(line.allowed)}  {line.id}  {since}{', taken down' if line.taken_down else ''}")
+
+
+@app.command()
+def erase(
+    signer: Annotated[str, typer.Option(metavar="KEY", help="The identity whose snapshots go.")],
+    as_json: JsonOption = False,
+) -> None:
+    """Take a locker down, for good: block its key, and erase all its snapshots. Its records stay."""
+    from .log.operator import take_down
+
+    identity = _identity(signer, "--signer takes a signer's identity")
+    count = _with_database(lambda database: take_down(database, identity))
+    line = f"{identity} is blocked. Snapshots erased: {count}. Their receipts now answer 410 `removed`."
+    print(json.dumps({"signer": identity, "erased": count}) if as_json else line)
+
+
+def _set_access(given: str, as_json: bool, *, allowed: bool) -> None:
+    from .log.operator import set_access
+
+    name = given.strip()
+    if not TEAM_ID.fullmatch(name):
+        name = _identity(name, "ID is a team's id (team_ and 32 hex digits) or a signer's identity")
+    _with_database(lambda database: set_access(database, name, allowed=allowed))
+    print(json.dumps({"id": name, "allowed": allowed}) if as_json else f"{name} is {_verdict(allowed)}.")
+
+
+def _verdict(allowed: bool) -> str:
+    return "allowed" if allowed else "blocked"
+
+
+def _identity(given: str, rule: str) -> str:
+    try:
+        return normal_identity(given.strip())
+    except ProtocolError:
+        raise SetupError(f"{rule}: an Ed25519 key in base58 or hex, or a 0x address") from None
+
+
+def _with_database(work: Callable[["Database"], Awaitable[T]]) -> T:
+    """Run `work` on the service's database, which must exist and be up to date."""
+    from .storage.database import Database
+    from .storage.migrate import require_current_schema
+
+    async def run() -> T:
+        async with Database(load_settings()) as database:
+            await require_current_schema(database)
+            return await work(database)
+
+    return asyncio.run(run())

@@ -37,7 +37,10 @@ class LogConflict(Unavailable):
 class Refused(ServiceError):
     """A request that the service turns down, with the protocol's code for why."""
 
-    def __init__(self, code: str, detail: str, *, retry_after: int | None = None) -> None:
+    def __init__(
+        self, code: str, detail: str, *, reason: str | None = None, retry_after: int | None = None
+    ) -> None:
         super().__init__(detail)
         self.code = code
+        self.reason = reason
         self.retry_after = retry_after

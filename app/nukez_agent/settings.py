@@ -9,7 +9,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from nukez_protocol.checkpoint import ORIGIN
 from nukez_protocol.signatures import normal_identity
-from nukez_protocol.tokens import audience
+from nukez_protocol.tokens import audience, is_loopback
 
 from .errors import SetupError
 
@@ -58,6 +58,7 @@ class Settings(BaseSettings):
     public_url: Annotated[tuple[Audience, ...], NoDecode, BeforeValidator(_split)] = ()
     allowed_signers: Annotated[frozenset[Identity] | None, NoDecode, BeforeValidator(_split)] = None
     rate_limit: float = Field(default=100, ge=0, allow_inf_nan=False)
+    daily_quota: int = Field(default=256_000_000, ge=0)
     queue_limit: int = Field(default=10_000, ge=1)
     request_timeout: Seconds = 30
     connection_limit: int = Field(default=1000, ge=1)
@@ -70,6 +71,10 @@ class Settings(BaseSettings):
         embedded = not self.solana_rpc_url
         intervals = {"solana": self.anchor_interval or (1.0 if embedded else 30.0)}
         return intervals | ({"eip155": self.anchor_interval or 30.0} if self.monad_rpc_url else {})
+
+    def answers_to(self, url: str) -> bool:
+        """Whether a token or a record that was signed for this audience is meant for this service."""
+        return url in self.public_url if self.public_url else is_loopback(url)
 
 
 def load_settings() -> Settings:

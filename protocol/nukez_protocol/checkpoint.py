@@ -1,6 +1,7 @@
 """The log's signed head, as a C2SP signed note, and the keys that sign and check it."""
 
 import base64
+import hmac
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -71,6 +72,10 @@ class LogSigner:
         text = f"{self.key.origin}\n{size}\n{_encode(root)}\n"
         signature = self._secret.sign(text.encode()).signature
         return f"{text}\n— {self.key.origin} {_encode(self.key.key_id + signature)}\n"
+
+    def keyed_hash(self, message: bytes) -> bytes:
+        """A hash that only the holder of the log's secret can compute, under whatever origin."""
+        return hmac.digest(bytes(self._secret), message, "sha256")
 
 
 def read_checkpoint(note: str) -> Checkpoint:

@@ -105,11 +105,15 @@ def narrows(projects: Projects, shared: Projects) -> bool:
     return projects != "all" and (shared == "all" or set(projects) < set(shared))
 
 
+def _in_order(projects: Projects) -> Projects:
+    return "all" if projects == "all" else tuple(sorted(set(projects)))
+
+
 def _found(logged: LoggedRecord) -> Roster:
     record, index, _ = logged
     if not isinstance(record.act, Found) or record.team_id is None:
         raise NotAMember(NOT_A_MEMBER)
-    founder = Place(record.act.member, "admin", record.act.projects, index)
+    founder = Place(record.act.member, "admin", _in_order(record.act.projects), index)
     return Roster(
         record.team_id, record.act.name, record.oev.entry.hex(), index, places={record.signer: founder}
     )
@@ -145,8 +149,7 @@ def _extend(roster: Roster, logged: LoggedRecord) -> None:
 
 def _check_membership(roster: Roster, act: TeamAct, signer: str, now: float | None) -> None:
     if isinstance(act, Join):
-        # The proof is checked whether or not the invite exists, so that the time taken doesn't tell.
-        if not join_proof_holds(act, signer) or act.invite not in roster.invites:
+        if act.invite not in roster.invites or not join_proof_holds(act, signer):
             raise NotAMember(NOT_A_MEMBER)
         if not roster.invites[act.invite].is_live(now):
             raise NotAMember("this invite has been used or withdrawn, or has expired: ask for a new one")
@@ -173,14 +176,14 @@ def _join(roster: Roster, act: Join, signer: str, index: int) -> None:
         raise InvalidRecord("an invite's one-time key can't join: join with a key of your own")
     invite = roster.invites[act.invite]
     roster.invites[act.invite] = replace(invite, ended=True)
-    roster.places[signer] = Place(invite.member, invite.role, act.projects, index)
+    roster.places[signer] = Place(invite.member, invite.role, _in_order(act.projects), index)
 
 
 def _share(roster: Roster, act: Share, signer: str) -> None:
     place = roster.places[signer]
     if place.removed and not narrows(act.projects, place.projects):
         raise InvalidRecord("a removed key may only narrow what it shares")
-    roster.places[signer] = replace(place, projects=act.projects)
+    roster.places[signer] = replace(place, projects=_in_order(act.projects))
 
 
 def _remove(roster: Roster, act: Remove, signer: str, index: int) -> None:

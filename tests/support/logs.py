@@ -34,7 +34,7 @@ class Log:
     async def sequencer(self, kind=Database):
         signer = await prepare_log(self.settings)
         async with kind(self.settings) as database:
-            yield Sequencer(database, signer, Published(self.settings.data_dir, signer.key))
+            yield Sequencer(self.settings, database, signer, Published(self.settings.data_dir, signer.key))
 
     def append(self, batch):
         """As a process that starts, appends and stops."""

@@ -21,7 +21,7 @@ from .context import Context
 from .middleware import Answers, Shortcut
 from .openapi import build_document
 from .problems import handle_problems
-from .routes import health, lockers, log, snapshots
+from .routes import health, lockers, log, records, snapshots, teams
 
 _DESCRIPTION = """\
 Send a signed snapshot of a coding agent's metrics, and get a receipt that anyone can verify without
@@ -36,7 +36,7 @@ def create_app(settings: Settings, signer: LogSigner, clock: Callable[[], float]
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Context]]:
         async with Database(settings) as database:
             published = Published(settings.data_dir, signer.key)
-            sequencer = Sequencer(database, signer, published, clock)
+            sequencer = Sequencer(settings, database, signer, published, clock)
             yield {"context": Context(settings, database, published, sequencer, Admission(settings), clock)}
             await sequencer.drain()
 
@@ -51,8 +51,8 @@ def create_app(settings: Settings, signer: LogSigner, clock: Callable[[], float]
         telemetry={"tracing": False, "metrics": False, "logs": False},  # a span would hold a receipt's path
         generate_unique_id_function=lambda route: route.name,
     )
-    for router in (snapshots.router, lockers.router, log.router, health.router, pages.router):
-        app.include_router(router)
+    for routes in (snapshots, lockers, records, teams, log, health, pages):
+        app.include_router(routes.router)
     handle_problems(app)
     app.openapi = cache(partial(build_document, app))  # type: ignore[method-assign]
     return Answers(Shortcut(app, "/v1/snapshots", snapshots.submit_snapshot))

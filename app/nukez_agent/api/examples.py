@@ -9,14 +9,15 @@ from nacl.signing import SigningKey
 from nukez_protocol import documents, sign_snapshot
 from nukez_protocol.checkpoint import LogSigner
 from nukez_protocol.merkle import Tree, prove_consistency, prove_inclusion
-from nukez_protocol.receipt import Anchor, ProvenAnchor
+from nukez_protocol.receipt import Anchor, ProvenAnchor, Receipt, RecordReceipt
+from nukez_protocol.records import Found, sign_record
 from nukez_protocol.signatures import ed25519_identity, ed25519_signature
 from nukez_protocol.tokens import sign_revocation
 
 from ..log.proofs import make_receipt
 from ..log.status import AnchorStatus
 from ..storage.head import Head
-from .shapes import BatchRequest, Liveness, Readiness, SubmissionRequest, published_limits
+from .shapes import BatchRequest, Liveness, Readiness, RecordRequest, SubmissionRequest, published_limits
 
 _TIME = 1790000000
 _CHAIN = "solana:EtWTRABZaYq6iMfeYKouRu166VU2xqa1"
@@ -59,16 +60,20 @@ def build_examples() -> dict[type, Any]:
     signer, payer = _Key(SigningKey(b"\x0a" * 32)), _Key(SigningKey(b"\x0b" * 32))
     log = LogSigner("nukez.example/log", b"\x0c" * 32)
     submission = sign_snapshot(_SNAPSHOT, signer)
+    record = sign_record(Found("https://nukez.example", "Orchard", "lead", ("orchard",), "5c1e0a"), signer)
 
     tree = Tree()
     tree.append(submission.oev.entry)
-    tree.append(bytes(32))
+    tree.append(record.oev.entry)
     anchor = Anchor(_CHAIN, payer.identity, payer.sign(b""), 412_000_000, _TIME + 20, 2, tree.root().hex())
     tree.append(bytes(32))
     head = Head(str(log.key), tree.size, tree.frontier(), log.sign(tree.size, tree.root()))
     consistency = prove_consistency(2, tree.size, tree.hashes)
     proven = ProvenAnchor(*astuple(anchor), prove_inclusion(0, 2, tree.hashes), consistency)  # type: ignore[call-arg]
     receipt = make_receipt(submission.signed_text, submission.oev, 0, head, tree.hashes, [proven])
+    record_receipt = make_receipt(record.signed_text, record.oev, 1, head, tree.hashes)
+    assert isinstance(receipt, Receipt)
+    assert isinstance(record_receipt, RecordReceipt)
 
     refusal = documents.Refusal("invalid_request", "the snapshot's total_reads must be an integer")
     results = [documents.BatchResult(receipt.receipt_id, 0, True), documents.BatchResult(error=refusal)]
@@ -79,6 +84,9 @@ def build_examples() -> dict[type, Any]:
         BatchRequest([request]),
         sign_revocation(signer, "https://nukez.example", _TIME),
         receipt,
+        RecordRequest(record.signed_text, record.oev),
+        record_receipt,
+        documents.RecordPage([record_receipt], None),
         documents.BatchAnswer(head.checkpoint, results),
         documents.ReceiptPage([receipt], None),
         documents.AnchorPage([anchor], None),

@@ -23,9 +23,17 @@ _READ_TOKEN = {
     "scheme": "bearer",
     "description": "A text that the locker's owner signed: see Tokens, above. `nukez share` makes one.",
 }
+_TEAM_TOKEN = {
+    "type": "http",
+    "scheme": "bearer",
+    "description": "As a read token, where a key of the team signed the text "
+    r"`nukez/team-read/v1\n<audience>\n<team_id>\n<signer_identity>\n<issued_at>\n<expires_at>\n`.",
+}
 _EXAMPLES = build_examples()
 
 NEEDS_READ_TOKEN: dict[str, Any] = {"security": [{"readToken": []}]}
+NEEDS_TEAM_TOKEN: dict[str, Any] = {"security": [{"teamToken": []}]}
+LOCATION = {"headers": {"Location": {"description": "The receipt's path.", "schema": {"type": "string"}}}}
 EXAMPLE_CHECKPOINT: str = _EXAMPLES[Head].checkpoint
 
 
@@ -34,8 +42,9 @@ def takes(kind: type) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": _json(kind)}}
 
 
-def gives(kind: type, description: str) -> dict[str, Any]:
-    return {"description": description, "content": _json(kind)}
+def gives(kind: type, description: str, *, or_else: type | None = None) -> dict[str, Any]:
+    either = or_else and {"application/json": {"schema": {"anyOf": [_reference(kind), _reference(or_else)]}}}
+    return {"description": description, "content": either or _json(kind)}
 
 
 def gives_text(description: str, example: str) -> dict[str, Any]:
@@ -65,7 +74,10 @@ def build_document(app: FastAPI) -> dict[str, Any]:
     kinds = [Problem, *(kind for kind in _EXAMPLES if kind is not Head)]
     _, schemas = msgspec.json.schema_components(kinds, ref_template=_REFERENCE)
     schemas["Snapshot"] = SNAPSHOT_SCHEMA
-    document["components"] = {"schemas": schemas, "securitySchemes": {"readToken": _READ_TOKEN}}
+    document["components"] = {
+        "schemas": schemas,
+        "securitySchemes": {"readToken": _READ_TOKEN, "teamToken": _TEAM_TOKEN},
+    }
     for path in document["paths"].values():
         for operation in path.values():
             _correct(operation)
@@ -79,7 +91,8 @@ def _correct(operation: dict[str, Any]) -> None:
     # FastAPI drops nulls from the document, and an example may need one.
     for part in (operation.get("requestBody", {}), *responses.values()):
         if content := part.get("content", {}).get("application/json"):
-            kind = next(kind for kind in _EXAMPLES if _reference(kind) == content["schema"])
+            schema = content["schema"].get("anyOf", [content["schema"]])[0]
+            kind = next(kind for kind in _EXAMPLES if _reference(kind) == schema)
             content["example"] = msgspec.json.decode(msgspec.json.encode(_EXAMPLES[kind]))
 
 

@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 
 from nukez_protocol import ProtocolError
 from nukez_protocol.documents import Problem
+from nukez_protocol.errors import StaleRoster
 
 from ..errors import LogConflict, Refused, ServiceError, StorageError, Unavailable
 
@@ -21,17 +22,29 @@ MEDIA_TYPE = "application/problem+json"
 # Each code, with its status and what it means.
 CODES = {
     "malformed_json": (400, "the body is not JSON"),
-    "invalid_token": (401, "the read token is missing, damaged, expired, revoked or for another service"),
+    "invalid_token": (
+        401,
+        "the token is missing, damaged, expired, revoked, of the other kind or for another service",
+    ),
     "wrong_locker": (403, "the signer does not own this locker"),
-    "signer_not_allowed": (403, "the operator has not allowed this signer"),
+    "signer_not_allowed": (403, "the operator has not allowed this signer, or a snapshot's key has retired"),
+    "key_retired": (403, "the key has retired"),
+    "not_a_member": (403, "the key may not do this in the team, or there is no such team"),
     "unknown_receipt": (404, "this service has no receipt with that id"),
     "not_found": (404, "nothing is at this path"),
     "method_not_allowed": (405, "this path does not take that method"),
+    "stale_roster": (409, "`previous` is not the team's newest record, which `newest` names"),
+    "erased": (410, "the snapshot's signer has erased it"),
+    "removed": (410, "the operator has taken the snapshot down"),
     "too_large": (413, "the body, the batch or a signed text is over its limit"),
     "invalid_request": (422, "a field or a parameter is missing or of the wrong kind"),
     "content_hash_mismatch": (422, "the content hash is not that of the signed text"),
     "invalid_signature": (422, "the signature does not hold"),
-    "rate_limited": (429, "too many requests from this signer or address, or for this locker"),
+    "invalid_record": (422, "the record is malformed, is for another service, or breaks a rule of its kind"),
+    "rate_limited": (
+        429,
+        "too many requests or bytes from this signer or address, or for this locker or team",
+    ),
     "internal_error": (500, "a fault of the service's own"),
     "unavailable": (503, "the service can't do this now"),
 }
@@ -40,13 +53,15 @@ _RETRY_SECONDS = 1
 _CONFLICT_RETRY_SECONDS = 60  # it takes an operator to end one
 
 
-def problem(code: str, detail: str) -> Problem:
+def problem(code: str, detail: str, **members: str | None) -> Problem:
     status = CODES[code][0]
-    return Problem("about:blank", HTTPStatus(status).phrase, status, code, detail)
+    return Problem("about:blank", HTTPStatus(status).phrase, status, code, detail, **members)
 
 
-def problem_response(code: str, detail: str, headers: Mapping[str, str] | None = None) -> Response:
-    document = problem(code, detail)
+def problem_response(
+    code: str, detail: str, headers: Mapping[str, str] | None = None, **members: str | None
+) -> Response:
+    document = problem(code, detail, **members)
     if document.status == 401:
         headers = {"WWW-Authenticate": "Bearer"}
     return Response(msgspec.json.encode(document), document.status, headers, MEDIA_TYPE)
@@ -55,10 +70,14 @@ def problem_response(code: str, detail: str, headers: Mapping[str, str] | None =
 async def answer_error(_: Request, error: Exception) -> Response:
     """The answer to any exception that a route raises."""
     match error:
+        case StaleRoster():
+            return problem_response(error.code, str(error), newest=error.newest)
         case ProtocolError():
             return problem_response(error.code, str(error))
         case Refused():
-            return problem_response(error.code, str(error), _retry_after(error.retry_after))
+            return problem_response(
+                error.code, str(error), _retry_after(error.retry_after), reason=error.reason
+            )
         case StorageError():  # its text names the operator's hosts and files
             logger.error("%s", error)
             detail = "the database is not answering: send this again shortly, which is always safe"

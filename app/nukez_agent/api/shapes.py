@@ -26,6 +26,15 @@ class BatchRequest(Struct):
     submissions: Annotated[list[SubmissionRequest], Meta(max_length=limits.MAX_BATCH_SUBMISSIONS)]
 
 
+class RecordRequest(Struct):
+    """A signed act, with its signer's commitment to it."""
+
+    record: Annotated[
+        str, Meta(description="The signed text: the line `nukez/record/v1`, then a JSON object.")
+    ]
+    oev: Oev
+
+
 class Liveness(Struct):
     status: str
 

@@ -7,25 +7,27 @@ from concurrent.futures import ThreadPoolExecutor
 
 from nukez_protocol import ProtocolError, Submission
 from nukez_protocol.merkle import Tree, split_hashes
-from nukez_protocol.signatures import check_signature
+from nukez_protocol.records import Record, open_record
 from nukez_protocol.snapshot import parse_signed_text
-from nukez_protocol.submission import Oev, content_hash
+from nukez_protocol.submission import check_oev
 
 from ..anchoring.rebuild import extend_frontier
 from ..errors import AuditFailure
 from ..storage.database import Database
-from ..storage.entries import Entry, new_entry, read_entries
+from ..storage.entries import BLANK, Entry, new_entry, new_record_entry, read_entries
 from ..storage.head import Head
+from .records import RecordAudit
 
 _PAGE = 2048
 _PAGES_AHEAD = 2
 
-Verified = list[Submission | ProtocolError]
+Signed = Submission | Record | None  # None stands for a blank row
+Verified = list[Signed | ProtocolError]
 
 
 async def audit_entries(database: Database, head: Head, advance: Callable[[int], None]) -> None:
     """Signatures are checked in threads, a few pages ahead of the tree, which must grow in order."""
-    tree = Tree()
+    tree, records = Tree(), RecordAudit(database)
     loop = asyncio.get_running_loop()
     ahead: deque[tuple[list[Entry], asyncio.Future[Verified]]] = deque()
     start: int | None = None  # a row with a negative index must be seen too
@@ -40,7 +42,8 @@ async def audit_entries(database: Database, head: Head, advance: Callable[[int],
                 ahead.append((rows, loop.run_in_executor(threads, _verify_each, rows)))
             if len(ahead) > _PAGES_AHEAD or not unread:
                 rows, verifying = ahead.popleft()
-                _extend(tree, rows, await verifying)
+                if signed := _extend(tree, rows, await verifying):
+                    await records.check_page(rows, signed)
                 advance(len(rows))
     if tree.size < head.size:
         raise AuditFailure(f"entry {tree.size} is missing: the checkpoint covers {head.size} entries")
@@ -48,37 +51,53 @@ async def audit_entries(database: Database, head: Head, advance: Callable[[int],
         raise AuditFailure(
             f"the {tree.size} stored entries don't give the head's signed root and its frontier"
         )
+    await records.finish(head.size)
 
 
 def _verify_each(rows: Sequence[Entry]) -> Verified:
     verified: Verified = []
     for row in rows:
         try:
-            snapshot = parse_signed_text(row.signed_text)
-            identity, signature = check_signature(
-                row.signer_identity, row.signed_text.encode(), row.signature
-            )
-            verified.append(
-                Submission(row.signed_text, snapshot, Oev(content_hash(row.signed_text), identity, signature))
-            )
+            verified.append(_verify(row))
         except ProtocolError as error:
             verified.append(error)
     return verified
 
 
-def _extend(tree: Tree, rows: Sequence[Entry], verified: Verified) -> None:
+def _verify(row: Entry) -> Signed:
+    if row.is_blank:
+        return None
+    if row.is_record:
+        return open_record(row.signed_text, row.oev)
+    return Submission(
+        row.signed_text, parse_signed_text(row.signed_text), check_oev(row.signed_text, row.oev)
+    )
+
+
+def _extend(tree: Tree, rows: Sequence[Entry], verified: Verified) -> list[Signed]:
     size, frontier = tree.size, tree.frontier()
-    for row, submission in zip(rows, verified, strict=True):
+    sound = []
+    for row, signed in zip(rows, verified, strict=True):
         if row.log_index != tree.size:
             raise AuditFailure(f"entry {tree.size} is missing: the next row is entry {row.log_index}")
-        if isinstance(submission, ProtocolError):
-            raise AuditFailure(f"entry {row.log_index} is not as it was signed ({submission.code})")
-        expected = new_entry(submission, tree.size, tree.append(submission.oev.entry), row.logged_at)
-        if row != expected:
+        if isinstance(signed, ProtocolError):
+            raise AuditFailure(f"entry {row.log_index} is not as it was signed ({signed.code})")
+        if row != (expected := _expected_row(tree, row, signed)):
             raise AuditFailure(_difference(row, expected))
+        sound.append(signed)
     if rows and extend_frontier(size, frontier, [row.entry for row in rows]) != tree.frontier():
         raise AuditFailure(f"pymerkle builds another tree from entries {size} to {tree.size - 1}")
     tree.compact()
+    return sound
+
+
+def _expected_row(tree: Tree, row: Entry, signed: Signed) -> Entry:
+    """Appends the row's entry to the tree, and returns the row as the sequencer would have left it."""
+    if signed is None:
+        return row._replace(hashes=b"".join(tree.append(row.entry)[1:]), **BLANK)
+    if isinstance(signed, Record):
+        return new_record_entry(signed, row.log_index, tree.append(signed.oev.entry), row.logged_at)
+    return new_entry(signed, row.log_index, tree.append(signed.oev.entry), row.logged_at)
 
 
 def _difference(row: Entry, expected: Entry) -> str:

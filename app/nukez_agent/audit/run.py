@@ -31,7 +31,7 @@ class Report(NamedTuple):
     def summary(self) -> str:
         unconfirmed = self.anchors - self.anchors_confirmed
         return (
-            f"Passed: {self.entries} entries, each as it was signed, give the root {self.root}\n"
+            f"Passed: {self.entries} entries, each as signed or rightly erased, give the root {self.root}\n"
             f"that {self.log_key} signed.\n"
             f"{self.anchors} anchors match the tree, and a node confirmed {self.anchors_confirmed} of them."
             + (f" The other {unconfirmed} were not checked on chain." if unconfirmed else "")

@@ -60,7 +60,7 @@ async def start_new_origin(database: Database, settings: Settings) -> tuple[Head
             raise SetupError(f"{origin} has been used: set NUKEZ_LOG_ORIGIN to a new name, or unset it")
         signer = LogSigner(origin, load_ed25519_seed(_key_file(settings), create=True))
         checkpoint = signer.sign(old.size, Tree(old.size, old.frontier).root())
-        new = Head(str(signer.key), old.size, old.frontier, checkpoint)
+        new = Head(str(signer.key), old.size, old.frontier, checkpoint).with_new_access_stamp()
         await retire_log(connection, old, time.time())
         await write_head(connection, new)
     return old, new

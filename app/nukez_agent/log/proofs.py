@@ -12,8 +12,9 @@ from nukez_protocol.merkle import (
     prove_consistency,
     prove_inclusion,
 )
-from nukez_protocol.receipt import RECEIPT_VERSION, Anchor, LogProof, ProvenAnchor
-from nukez_protocol.submission import Oev, content_hash
+from nukez_protocol.receipt import RECEIPT_VERSION, Anchor, AnyReceipt, LogProof, ProvenAnchor, RecordReceipt
+from nukez_protocol.records import RECORD_PREFIX
+from nukez_protocol.submission import Oev
 from nukez_protocol.tiles import Tile, pack_entries
 
 from ..storage.anchors import covering_anchors
@@ -24,20 +25,23 @@ from ..storage.head import Head
 
 def make_receipt(
     text: str, oev: Oev, index: int, head: Head, hashes: Hashes, anchors: Sequence[ProvenAnchor] = ()
-) -> Receipt:
-    return Receipt(
-        version=RECEIPT_VERSION,
-        receipt_id=oev.receipt_id,
-        locker_id=locker_id(oev.signer_identity),
-        status="anchored" if anchors else "logged",
-        signed_snapshot=text,
-        oev=oev,
-        log=LogProof(index, head.checkpoint, prove_inclusion(index, head.size, hashes)),
-        anchors=list(anchors),
+) -> AnyReceipt:
+    kind = RecordReceipt if text.startswith(RECORD_PREFIX) else Receipt
+    proof = LogProof(index, head.checkpoint, prove_inclusion(index, head.size, hashes))
+    status = "anchored" if anchors else "logged"
+    return kind(
+        RECEIPT_VERSION,
+        oev.receipt_id,
+        locker_id(oev.signer_identity),
+        status,
+        text,
+        oev,
+        proof,
+        list(anchors),
     )
 
 
-async def read_receipts(connection: Connection, head: Head, entries: Sequence[Entry]) -> list[Receipt]:
+async def read_receipts(connection: Connection, head: Head, entries: Sequence[Entry]) -> list[AnyReceipt]:
     """Receipts under `head`, which was read after the entries and so covers them."""
     anchors = await covering_anchors(connection, head.origin, [entry.log_index for entry in entries])
     anchors = [anchor for anchor in anchors if anchor.tree_size <= head.size]  # one may be newer than `head`
@@ -57,9 +61,8 @@ async def read_receipts(connection: Connection, head: Head, entries: Sequence[En
 
     receipts = []
     for entry, choice in zip(entries, chosen, strict=True):
-        oev = Oev(content_hash(entry.signed_text), entry.signer_identity, entry.signature)
         proven = [prove(anchor, entry.log_index) for anchor in choice]
-        receipts.append(make_receipt(entry.signed_text, oev, entry.log_index, head, hashes, proven))
+        receipts.append(make_receipt(entry.signed_text, entry.oev, entry.log_index, head, hashes, proven))
     return receipts
 
 

@@ -6,19 +6,31 @@ lone request waits for nothing, and a busy service pays for one commit a group.
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
-from nukez_protocol import Submission
+from nukez_protocol import ProtocolError, Submission
 from nukez_protocol.checkpoint import LogSigner
 from nukez_protocol.merkle import Tree
 
 from .. import metrics
-from ..errors import LogConflict, Unavailable
+from ..errors import LogConflict, Refused, Unavailable
+from ..settings import Settings
 from ..storage.database import Connection, Database
-from ..storage.entries import find_indexes, insert_entries, new_entry, stored_id
+from ..storage.entries import Stored, find_stored, insert_entries, new_entry, new_record_entry, stored_id
 from ..storage.head import Head, lock_head, write_head
 from .continuity import Published, check_history, stop_writes
+from .records import PendingRecord, apply_record
+from .standing import StandingCache
+
+Item = Submission | PendingRecord
+Refusal = Refused | ProtocolError
+
+GONE = {
+    "erased": "its signer has erased this snapshot",
+    "removed": "this service's operator has taken this snapshot down",
+}
 
 _GATHER_STEPS = 5
 _TURNS_A_REQUEST = 4  # of the event loop, from one answer to the queueing of that client's next request
@@ -30,36 +42,47 @@ class Place(NamedTuple):
 
 
 class Appended(NamedTuple):
-    """Where each submission is, under a committed head. `tree` can prove those that were created."""
+    """Where each item is under a committed head, or why it was refused.
 
-    places: list[Place]
+    `tree` can prove those that were created. `allowed` holds the signers that the operator has allowed.
+    """
+
+    places: list[Place | Refusal]
     head: Head
     tree: Tree
+    allowed: set[str]
 
 
 class Sequencer:
     def __init__(
         self,
+        settings: Settings,
         database: Database,
         signer: LogSigner,
         published: Published,
         clock: Callable[[], float] = time.time,
     ) -> None:
+        self._settings = settings
+        self._standings = StandingCache(settings)
         self._database = database
         self._signer = signer
         self._log_key = str(signer.key)
         self._published = published
         self._clock = clock
-        self._waiting: list[tuple[Sequence[Submission], asyncio.Future[Appended]]] = []
+        self._waiting: list[tuple[Sequence[Item], asyncio.Future[Appended]]] = []
         self._writer: asyncio.Task[None] | None = None
 
-    async def append(self, submissions: Sequence[Submission]) -> Appended:
+    async def append(self, items: Sequence[Item]) -> Appended:
         """Returns once they are durable. With none, it shows that a write would be possible."""
         answer: asyncio.Future[Appended] = asyncio.get_running_loop().create_future()
-        self._waiting.append((submissions, answer))
+        self._waiting.append((items, answer))
         if self._writer is None or self._writer.done():
             self._writer = asyncio.create_task(self._write_groups())
         return await answer
+
+    def project_hash(self, identity: str, project_id: str) -> bytes:
+        """Stands for an erased project's name. A copy of the database is not enough to test a guess."""
+        return self._signer.keyed_hash(f"nukez/erased-project/v1\n{identity}\n{project_id}".encode())
 
     async def drain(self) -> None:
         if self._writer:
@@ -69,7 +92,9 @@ class Sequencer:
         while self._waiting:
             group, self._waiting = self._waiting, []
             try:
-                places, head, tree = await self._commit([each for request, _ in group for each in request])
+                places, head, tree, allowed = await self._commit(
+                    [each for request, _ in group for each in request]
+                )
             except Exception as error:
                 # Only this group fails. The next reads the head again, so a doubtful commit does no harm.
                 for _, answer in group:
@@ -79,7 +104,7 @@ class Sequencer:
             start = 0
             for request, answer in group:
                 if not answer.cancelled():
-                    answer.set_result(Appended(places[start : start + len(request)], head, tree))
+                    answer.set_result(Appended(places[start : start + len(request)], head, tree, allowed))
                 start += len(request)
             if len(group) > 1:
                 await self._gather()
@@ -93,19 +118,17 @@ class Sequencer:
             if len(self._waiting) == before:
                 return
 
-    async def _commit(self, submissions: list[Submission]) -> Appended:
+    async def _commit(self, items: list[Item]) -> Appended:
         try:
             async with self._database.writing() as connection:
-                appended = await self._extend(
-                    connection, await self._lock_sound_head(connection), submissions
-                )
+                appended = await self._extend(connection, await self._lock_sound_head(connection), items)
                 # A crash up to here leaves nothing, and nobody has seen the checkpoint just signed.
         except LogConflict as conflict:
             await stop_writes(self._database, self._signer.key.origin, conflict)
             raise
         # A crash from here leaves entries that nobody was told of. Sent again, they are duplicates.
         self._published.note(appended.head)
-        if created := sum(place.created for place in appended.places):
+        if created := sum(isinstance(place, Place) and place.created for place in appended.places):
             metrics.GROUP_SIZE.observe(created)
         return appended
 
@@ -118,22 +141,63 @@ class Sequencer:
         await check_history(connection, head, self._published.checkpoint, "published")
         return head
 
-    async def _extend(self, connection: Connection, head: Head, submissions: list[Submission]) -> Appended:
+    async def _extend(self, connection: Connection, head: Head, items: list[Item]) -> Appended:
         tree = Tree(head.size, head.frontier)
         if tree.root() != head.signed.root:
             raise LogConflict("the database's head does not match its own checkpoint")
-        receipts = [stored_id(submission.oev.receipt_id) for submission in submissions]
-        indexes = await find_indexes(connection, receipts)
-        now = self._clock()
-        places, rows = [], []
-        for receipt, submission in zip(receipts, submissions, strict=True):
-            created = receipt not in indexes
-            if created:
-                indexes[receipt] = tree.size
-                rows.append(new_entry(submission, tree.size, tree.append(submission.oev.entry), now))
-            places.append(Place(indexes[receipt], created))
+        appended = Appended([], head, tree, set())
+        for run in _runs(items):
+            appended = await self._append_run(connection, appended, run)
+        if tree.size == head.size:
+            return appended
+        checkpoint = self._signer.sign(tree.size, tree.root())
+        head = appended.head._replace(size=tree.size, frontier=tree.frontier(), checkpoint=checkpoint)
+        await write_head(connection, head)
+        return appended._replace(head=head)
+
+    async def _append_run(self, connection: Connection, so_far: Appended, run: list[Item]) -> Appended:
+        places, head, tree, allowed = so_far
+        receipts = [stored_id(item.oev.receipt_id) for item in run]
+        stored = await find_stored(connection, receipts)
+        signers = {item.oev.signer_identity for item in run}
+        standings = await self._standings.read(connection, signers, head.access_stamp)
+        allowed.update(signer for signer in signers if standings[signer].allowed)
+        now, rows = self._clock(), []
+        for receipt, item in zip(receipts, run, strict=True):
+            if receipt in stored:
+                places.append(_place_of_duplicate(stored[receipt]))
+                continue
+            index, standing = tree.size, standings[item.oev.signer_identity]
+            try:
+                if isinstance(item, Submission):
+                    standing.check_may_submit()
+                    rows.append(new_entry(item, index, tree.append(item.oev.entry), now))
+                else:
+                    await apply_record(
+                        connection, item, index, now, standing, self._settings, self.project_hash
+                    )
+                    rows.append(new_record_entry(item.record, index, tree.append(item.oev.entry), now))
+                    head = head.with_new_access_stamp()
+            except (Refused, ProtocolError) as refusal:
+                places.append(refusal)
+            else:
+                stored[receipt] = Stored(index, gone=None)
+                places.append(Place(index, created=True))
         if rows:
-            head = Head(head.log_key, tree.size, tree.frontier(), self._signer.sign(tree.size, tree.root()))
             await insert_entries(connection, rows)
-            await write_head(connection, head)
-        return Appended(places, head, tree)
+        return Appended(places, head, tree, allowed)
+
+
+def _runs(items: list[Item]) -> Iterator[list[Item]]:
+    """Neighbouring snapshots go in together. A record goes in alone, since it can change what may follow."""
+    for kind, run in groupby(items, type):
+        if kind is Submission:
+            yield list(run)
+        else:
+            yield from ([record] for record in run)
+
+
+def _place_of_duplicate(stored: Stored) -> Place | Refusal:
+    if stored.gone:  # a code that a 0.1.0 client knows, or it would send the snapshot again for ever
+        return Refused("invalid_request", f"{GONE[stored.gone]}: it can't be sent again", reason=stored.gone)
+    return Place(stored.log_index, created=False)

@@ -61,7 +61,7 @@ async def _find_conflict(settings: Settings, signer: LogSigner) -> str | None:
     """Run a write's checks, so that a conflict is recorded for every host before anyone writes."""
     async with Database(settings) as database:
         with suppress(LogConflict):
-            await Sequencer(database, signer, Published(settings.data_dir, signer.key)).append([])
+            await Sequencer(settings, database, signer, Published(settings.data_dir, signer.key)).append([])
         async with database.reading() as connection:
             return (await read_head(connection)).conflict
 
@@ -83,9 +83,17 @@ def _advice(settings: Settings, url: str, listener: socket.socket, conflict: str
         f"  {_client_command()} verify <the receipt id> --wait 10{option}",
         "",
     ]
-    if not settings.public_url and not ip_address(listener.getsockname()[0]).is_loopback:
+    if ip_address(listener.getsockname()[0]).is_loopback:
+        return lines
+    if not settings.public_url:
         lines += [
-            "Other machines can read their lockers once NUKEZ_PUBLIC_URL is set to the URL they dial.",
+            "Other machines can read lockers and use teams once NUKEZ_PUBLIC_URL is the URL they dial.",
+            "",
+        ]
+    if settings.allowed_signers is None:
+        lines += [
+            "Warning: anyone who can reach this address can store data here. To admit only your own people,",
+            "set NUKEZ_ALLOWED_SIGNERS, and add to it with `nukez-agent allow`.",
             "",
         ]
     return lines

@@ -36,7 +36,12 @@ _POSTGRES_SESSION = f"""
     -- Planning these queries anew each time costs more than running them.
     SET plan_cache_mode = force_generic_plan;
 """
-_SQLITE_SESSION = ("PRAGMA journal_mode = WAL", "PRAGMA synchronous = FULL", "PRAGMA fullfsync = ON")
+_SQLITE_SESSION = (
+    "PRAGMA journal_mode = WAL",
+    "PRAGMA synchronous = FULL",
+    "PRAGMA fullfsync = ON",
+    "PRAGMA secure_delete = ON",  # an erased snapshot is overwritten, not left in a free page
+)
 
 
 class Database:

@@ -1,18 +1,20 @@
-"""The log's entries, with the snapshots and the tree hashes that are stored beside them."""
+"""The log's entries, with the signed texts and the tree hashes that are stored beside them."""
 
 from collections.abc import Iterable, Sequence
 from hashlib import sha256
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import bindparam, func, select
 
 from nukez_protocol import Submission, locker_id
 from nukez_protocol.merkle import HASH_SIZE, Node, leaf_hash
+from nukez_protocol.records import RECORD_PREFIX, Record
+from nukez_protocol.submission import Oev, content_hash
 
 from ..errors import StorageError
 from .database import Connection
 from .dialects import Lookup, Statement, insert_rows
-from .schema import entries
+from .schema import entries, erasures
 
 
 class Entry(NamedTuple):
@@ -32,15 +34,51 @@ class Entry(NamedTuple):
     signature: str
     signed_text: str
 
+    @property
+    def is_record(self) -> bool:
+        return self.signed_text.startswith(RECORD_PREFIX)
+
+    @property
+    def is_blank(self) -> bool:
+        return not self.signed_text
+
+    @property
+    def oev(self) -> Oev:
+        """What the row claims. Nothing here checks it."""
+        return Oev(content_hash(self.signed_text), self.signer_identity, self.signature)
+
+
+class Stored(NamedTuple):
+    """Where an entry is, and if it is blank, whether its signer erased it or the operator removed it."""
+
+    log_index: int
+    gone: Literal["erased", "removed"] | None
+
+
+# The columns that only a snapshot fills, and then all that erasing it empties.
+_NO_SNAPSHOT: dict[str, Any] = {
+    "timestamp": 0.0,
+    "total_tool_calls": 0,
+    "locker": b"",
+    "project_id": "",
+    "session": b"",
+}
+BLANK: dict[str, Any] = {**_NO_SNAPSHOT, "logged_at": 0.0, "signature": "", "signed_text": ""}
 
 _BY_RECEIPT = Statement(select(entries).where(entries.c.receipt == bindparam("receipt")))
 _INDEXES = Lookup(entries.c.receipt, select(entries.c.receipt, entries.c.log_index).where)
+_ERASURES = Lookup(erasures.c.log_index, select(erasures).where)
 _HASHES = Lookup(entries.c.log_index, select(entries.c.log_index, entries.c.entry, entries.c.hashes).where)
 
 
 def stored_id(identifier: str) -> bytes:
     """A receipt's or a locker's id as the tables hold it, in half the space."""
     return bytes.fromhex(identifier.partition("_")[2])
+
+
+def locker_key(identity: str) -> bytes:
+    """A signer's locker, as the tables hold it."""
+    return stored_id(locker_id(identity))
 
 
 def session_key(session_id: str) -> bytes:
@@ -57,7 +95,7 @@ def new_entry(submission: Submission, index: int, hashes: Sequence[bytes], logge
         float(snapshot["timestamp"]),
         snapshot["total_tool_calls"],
         stored_id(oev.receipt_id),
-        stored_id(locker_id(oev.signer_identity)),
+        locker_key(oev.signer_identity),
         oev.entry,
         b"".join(hashes[1:]),
         snapshot["project_id"],
@@ -65,6 +103,21 @@ def new_entry(submission: Submission, index: int, hashes: Sequence[bytes], logge
         oev.signer_identity,
         oev.signature,
         submission.signed_text,
+    )
+
+
+def new_record_entry(record: Record, index: int, hashes: Sequence[bytes], logged_at: float) -> Entry:
+    oev = record.oev
+    return Entry(
+        log_index=index,
+        logged_at=logged_at,
+        receipt=stored_id(oev.receipt_id),
+        entry=oev.entry,
+        hashes=b"".join(hashes[1:]),
+        signer_identity=oev.signer_identity,
+        signature=oev.signature,
+        signed_text=record.signed_text,
+        **_NO_SNAPSHOT,
     )
 
 
@@ -77,9 +130,14 @@ async def find_entry(connection: Connection, receipt_id: str) -> Entry | None:
     return Entry(*rows[0]) if rows else None
 
 
-async def find_indexes(connection: Connection, receipts: Sequence[bytes]) -> dict[bytes, int]:
-    """Where each of these stored receipt ids already is in the log."""
-    return {row[0]: row[1] for row in await _INDEXES(connection, receipts)}
+async def find_stored(connection: Connection, receipts: Sequence[bytes]) -> dict[bytes, Stored]:
+    """Those of these stored receipt ids that are already in the log."""
+    indexes = {row[0]: row[1] for row in await _INDEXES(connection, receipts)}
+    gone: dict[int, Literal["erased", "removed"]] = {
+        index: "removed" if record_index is None else "erased"
+        for index, record_index in await _ERASURES(connection, list(indexes.values()))
+    }
+    return {receipt: Stored(index, gone.get(index)) for receipt, index in indexes.items()}
 
 
 async def read_entries(connection: Connection, start: int | None, limit: int) -> list[Entry]:
@@ -106,9 +164,9 @@ async def read_last_index(connection: Connection) -> int | None:
 
 
 async def read_logged_at(connection: Connection, index: int) -> float | None:
-    logged_at: float | None = await connection.scalar(
-        select(entries.c.logged_at).where(entries.c.log_index == index)
-    )
+    """When this entry was logged. A blank one has lost its time, so the next that has one stands in."""
+    query = select(entries.c.logged_at).where(entries.c.log_index >= index, entries.c.logged_at > 0)
+    logged_at: float | None = await connection.scalar(query.order_by(entries.c.log_index).limit(1))
     return logged_at
 
 

@@ -1,5 +1,6 @@
 """The log's head: its key, its size and its newest checkpoint."""
 
+import secrets
 from typing import NamedTuple
 
 from sqlalchemy import bindparam, insert, select, update
@@ -19,6 +20,7 @@ class Head(NamedTuple):
     frontier: bytes
     checkpoint: str
     conflict: str | None = None
+    access_stamp: int = 0  # changes whenever a key's right to write may have changed
 
     @property
     def origin(self) -> str:
@@ -28,6 +30,10 @@ class Head(NamedTuple):
     def signed(self) -> Checkpoint:
         """What its checkpoint says."""
         return read_checkpoint(self.checkpoint)
+
+    def with_new_access_stamp(self) -> "Head":
+        # Random, since a count could give one number twice after a failed commit or a restore.
+        return self._replace(access_stamp=secrets.randbits(63))
 
 
 _SELECT = select(*(head.c[name] for name in Head._fields)).where(head.c.id == 1)

@@ -25,16 +25,23 @@ def _next_in_session(further: ColumnElement[bool]) -> ColumnElement[int]:
     return in_order.limit(1).scalar_subquery()
 
 
-# Three probes, because SQLite answers one comparison of rows by walking every tie.
-_SAME_CALLS = _other.c.total_tool_calls == entries.c.total_tool_calls
-_SAME_TIME = _other.c.timestamp == entries.c.timestamp
-_FURTHER = (
-    _next_in_session(_other.c.total_tool_calls > entries.c.total_tool_calls),
-    _next_in_session(_SAME_CALLS & (_other.c.timestamp > entries.c.timestamp)),
-    _next_in_session(_SAME_CALLS & _SAME_TIME & (_other.c.log_index > entries.c.log_index)),
-)
-# Not IS NULL: PostgreSQL expects almost no row to pass that, and then sorts the whole project for one page.
-_IS_FURTHEST = func.coalesce(*_FURTHER, -1) < 0
+def is_furthest(below: ColumnElement[int] | None = None) -> ColumnElement[bool]:
+    """Whether a row is its session's furthest snapshot, among those with an index under `below`."""
+    # Three probes, because SQLite answers one comparison of rows by walking every tie.
+    same_calls = _other.c.total_tool_calls == entries.c.total_tool_calls
+    same_time = _other.c.timestamp == entries.c.timestamp
+    further = [
+        _other.c.total_tool_calls > entries.c.total_tool_calls,
+        same_calls & (_other.c.timestamp > entries.c.timestamp),
+        same_calls & same_time & (_other.c.log_index > entries.c.log_index),
+    ]
+    if below is not None:
+        further = [condition & (_other.c.log_index + 0 < below) for condition in further]
+    # Not IS NULL: PostgreSQL expects almost no row to pass that, and sorts the whole project for one page.
+    return func.coalesce(*map(_next_in_session, further), -1) < 0
+
+
+_IS_FURTHEST = is_furthest()
 
 
 async def list_entries(

@@ -1,6 +1,6 @@
 """The log's tables, as the migrations leave them."""
 
-from sqlalchemy import BigInteger, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
 
 metadata = MetaData()
 
@@ -17,9 +17,11 @@ head = Table(
     Column("frontier", LargeBinary, nullable=False),
     Column("checkpoint", Text, nullable=False),
     Column("conflict", Text),
+    Column("access_stamp", BigInteger, nullable=False, server_default="0"),
 )
 
 # An append writes one row: `hashes` holds the hash of each subtree that ends with this leaf, from level 1 up.
+# A record's row and an erased snapshot's have an empty `locker`, which keeps them out of every listing.
 entries = Table(
     "entries",
     metadata,
@@ -55,4 +57,91 @@ retired_logs = Table(
     Column("origin", Text, primary_key=True),
     Column("log_key", Text, nullable=False),
     Column("retired_at", Double, nullable=False),
+)
+
+# `project_hash` is set for an `erase`. It is keyed with the log's secret, which is not in the database.
+records = Table(
+    "records",
+    metadata,
+    Column("log_index", Position, primary_key=True, autoincrement=False),
+    Column("locker", LargeBinary, nullable=False),
+    Column("team_id", Text),
+    Column("project_hash", LargeBinary),
+    Index("records_by_locker", "locker", "log_index"),
+    Index("records_by_team", "team_id", "log_index"),
+    Index("records_by_team_key", "team_id", "locker", "log_index"),
+)
+
+# One row for each blank entry. `record_index` is its `erase` record's, or null after a takedown.
+erasures = Table(
+    "erasures",
+    metadata,
+    Column("log_index", Position, primary_key=True, autoincrement=False),
+    Column("record_index", BigInteger),
+    Index("erasures_by_record", "record_index", "log_index"),
+)
+
+retired_keys = Table(
+    "retired_keys",
+    metadata,
+    Column("identity", Text, primary_key=True),
+    Column("record_index", BigInteger, nullable=False),
+)
+
+# The operator's list. `id` is a signer's identity or a team's id.
+access = Table(
+    "access",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("allowed", Boolean, nullable=False),
+    Column("taken_down", Boolean, nullable=False),
+    Column("changed_at", Double, nullable=False),
+)
+
+# The four tables below hold a `Roster` for each team.
+teams = Table(
+    "teams",
+    metadata,
+    Column("team_id", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("newest", Text, nullable=False),
+    Column("newest_index", BigInteger, nullable=False),
+    Column("records", BigInteger, nullable=False),
+    Column("removals", BigInteger, nullable=False),
+)
+
+team_keys = Table(
+    "team_keys",
+    metadata,
+    Column("team_id", Text, primary_key=True),
+    Column("identity", Text, primary_key=True),
+    Column("locker", LargeBinary, nullable=False),
+    Column("member", Text, nullable=False),
+    Column("role", Text, nullable=False),
+    Column("joined_index", BigInteger, nullable=False),
+    Column("cutoff", BigInteger),
+    Index("team_keys_by_identity", "identity"),
+)
+
+# With its key's locker and cutoff, each row here is one range of `entries_by_project`, or with
+# ALL_PROJECTS, of `entries_by_locker`. A team's listing is the merge of those ranges.
+ALL_PROJECTS = ""
+team_shares = Table(
+    "team_shares",
+    metadata,
+    Column("team_id", Text, primary_key=True),
+    Column("identity", Text, primary_key=True),
+    Column("project_id", Text, primary_key=True),
+)
+
+team_invites = Table(
+    "team_invites",
+    metadata,
+    Column("team_id", Text, primary_key=True),
+    Column("identity", Text, primary_key=True),
+    Column("member", Text, nullable=False),
+    Column("role", Text, nullable=False),
+    Column("expires_at", BigInteger, nullable=False),
+    Column("invited_by", Text, nullable=False),
+    Column("ended", Boolean, nullable=False),
 )

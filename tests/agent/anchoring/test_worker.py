@@ -48,7 +48,9 @@ class Site:
 
     def append(self, count=1):
         key = samples.Key()
-        sequencer = Sequencer(self.database, self.signer, Published(self.settings.data_dir, self.signer.key))
+        sequencer = Sequencer(
+            self.settings, self.database, self.signer, Published(self.settings.data_dir, self.signer.key)
+        )
         self.run(sequencer.append([sign_snapshot(samples.snapshot(), key) for _ in range(count)]))
 
     def step(self, worker, seconds=0):

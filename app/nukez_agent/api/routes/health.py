@@ -3,13 +3,13 @@
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from ... import metrics
 from ...errors import StorageError
 from ...log.status import read_anchor_status, silent_chains
 from ...storage.head import read_head
 from ..bodies import json_response
 from ..context import context_of
 from ..openapi import gives, gives_text, refuses
+from ..scrape import render
 from ..shapes import Liveness, Readiness
 
 router = APIRouter(tags=["Operations"], default_response_class=Response)
@@ -41,9 +41,7 @@ async def get_metrics(request: Request) -> Response:
         async with context.database.reading() as connection:
             head = await read_head(connection)
             intervals = context.settings.anchor_intervals
-            scrape = metrics.render(
-                head, await read_anchor_status(connection, head, context.clock(), intervals)
-            )
+            scrape = render(head, await read_anchor_status(connection, head, context.clock(), intervals))
     except StorageError:
-        scrape = metrics.render(None, [])
+        scrape = render(None, [])
     return Response(scrape, media_type=CONTENT_TYPE_PLAIN_0_0_4)

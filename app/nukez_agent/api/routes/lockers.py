@@ -1,43 +1,37 @@
-"""A signer's own snapshots, behind a read token."""
+"""A signer's own snapshots and records, behind a read token."""
 
-from functools import partial
 from typing import Annotated
 
 import msgspec
-from fastapi import APIRouter, Path, Query, Request, Response
-from pydantic import AfterValidator
+from fastapi import APIRouter, Path, Request, Response
 
-import nukez_protocol
-from nukez_protocol.documents import ProjectList, ReceiptPage
-from nukez_protocol.errors import InvalidRequest, InvalidSignature, InvalidToken
+from nukez_protocol.documents import ProjectList, ReceiptPage, RecordPage
+from nukez_protocol.errors import InvalidRequest, InvalidSignature
 from nukez_protocol.limits import MAX_BODY_BYTES
-from nukez_protocol.snapshot import is_name
-from nukez_protocol.tokens import Revocation, audience, check_read_token, check_revocation, is_loopback
+from nukez_protocol.tokens import Revocation, audience, check_revocation, is_loopback
 
-from ...errors import Refused
-from ...log.proofs import read_receipts
-from ...settings import Settings
+from ...log.standing import read_standings
 from ...storage import lockers
-from ..bodies import json_response, listing_response, read_json
+from ...storage.access import has_locker
+from ...storage.database import Connection
+from ...storage.entries import Entry
+from ...storage.records import list_locker_records
+from ..admission import ROW_BYTES
+from ..bodies import json_response, read_json
 from ..context import client_address, context_of
+from ..listings import Latest, Name, receipt_page
 from ..openapi import NEEDS_READ_TOKEN, gives, refuses, takes
-from ..paging import DEFAULT_PAGE_SIZE, Cursor, Limit, next_cursor, position
+from ..paging import DEFAULT_PAGE_SIZE, Cursor, Limit, position
+from ..tokens import open_locker, require_owner
 
 router = APIRouter(prefix="/v1/lockers/{locker_id}", tags=["Lockers"], default_response_class=Response)
 
-_NO_ACCESS = ("invalid_token", "wrong_locker", "rate_limited", "unavailable")
-
-
-def _name(value: str | None) -> str | None:
-    if value is not None and not is_name(value):
-        raise ValueError("a name is 1 to 200 characters, without control characters")
-    return value
+_NO_ACCESS = ("invalid_token", "wrong_locker", "key_retired", "rate_limited", "unavailable")
 
 
 LockerId = Annotated[
     str, Path(description="`locker_` and 32 hex digits, derived from the signer's identity.")
 ]
-Name = Annotated[str | None, AfterValidator(_name), Query(description="Only the snapshots with this id.")]
 
 
 @router.get(
@@ -50,28 +44,42 @@ async def list_snapshots(
     locker_id: LockerId,
     project_id: Name = None,
     session_id: Name = None,
-    latest: Annotated[bool, Query(description="Only each session's furthest snapshot.")] = False,
+    latest: Latest = False,
     limit: Limit = DEFAULT_PAGE_SIZE,
     cursor: Cursor = None,
 ) -> Response:
     """List a locker's receipts. A locker with nothing in it gives an empty list."""
-    context = context_of(request)
-    await _authorize(request, locker_id)
-    async with context.listings.turn(locker_id), context.database.reading() as connection:
-        entries = await lockers.list_entries(
+    await open_locker(request, locker_id)
+
+    async def read(connection: Connection, count: int) -> list[Entry]:
+        return await lockers.list_entries(
             connection,
             locker_id,
             project_id=project_id,
             session_id=session_id,
             latest=latest,
             before=position(cursor),
-            limit=limit + 1,
+            limit=count,
         )
-        receipts = await read_receipts(
-            connection, await context.published.read_head(connection), entries[:limit]
-        )
-    page = ReceiptPage(receipts, next_cursor([entry.log_index for entry in entries], limit))
-    return listing_response(request, page)
+
+    return await receipt_page(request, locker_id, limit, read)
+
+
+@router.get(
+    "/records",
+    openapi_extra=NEEDS_READ_TOKEN,
+    responses={200: gives(RecordPage, "Oldest first."), **refuses(*_NO_ACCESS, "invalid_request")},
+)
+async def list_records(
+    request: Request, locker_id: LockerId, limit: Limit = DEFAULT_PAGE_SIZE, cursor: Cursor = None
+) -> Response:
+    """List the records that a locker's owner has signed. Its `erase` records account for what is gone."""
+    await open_locker(request, locker_id)
+
+    async def read(connection: Connection, count: int) -> list[Entry]:
+        return await list_locker_records(connection, locker_id, position(cursor), count)
+
+    return await receipt_page(request, locker_id, limit, read)
 
 
 @router.get(
@@ -82,7 +90,7 @@ async def list_snapshots(
 async def list_projects(request: Request, locker_id: LockerId) -> Response:
     """List a locker's projects, each with its counts."""
     context = context_of(request)
-    await _authorize(request, locker_id)
+    await open_locker(request, locker_id)
     async with context.listings.turn(locker_id), context.database.reading() as connection:
         return json_response(ProjectList(await lockers.list_projects(connection, locker_id)))
 
@@ -95,6 +103,7 @@ async def list_projects(request: Request, locker_id: LockerId) -> Response:
     responses=refuses(
         "malformed_json",
         "wrong_locker",
+        "signer_not_allowed",
         "too_large",
         "invalid_request",
         "invalid_signature",
@@ -103,7 +112,7 @@ async def list_projects(request: Request, locker_id: LockerId) -> Response:
     ),
 )
 async def revoke_tokens(request: Request, locker_id: LockerId) -> Response:
-    r"""End the locker's read tokens that were issued before a time.
+    r"""End the owner's read tokens and team tokens that were issued before a time.
 
     The owner signs the text `nukez/revoke/v1\n<audience>\n<signer_identity>\n<before>\n`.
     """
@@ -114,26 +123,27 @@ async def revoke_tokens(request: Request, locker_id: LockerId) -> Response:
         revocation = msgspec.convert(body, Revocation)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise InvalidRequest(f"a revocation holds signer_identity, before and signature: {error}") from None
-    _require_owner(_revoker(request, revocation), locker_id)
+    identity = _revoker(request, revocation)
+    require_owner(identity, locker_id)
+    await _admit_revoker(request, identity)
     async with context.database.writing() as connection:
         await lockers.revoke_tokens(connection, locker_id, revocation.before)
     return Response(status_code=204)
 
 
-async def _authorize(request: Request, locker_id: str) -> None:
-    context = context_of(request)
-    scheme, _, token = request.headers.get("authorization", "").partition(" ")
-    if scheme.lower() != "bearer":
-        raise InvalidToken("a locker needs a read token: send `Authorization: Bearer <token>`")
-    grant = check_read_token(token.strip(), partial(_is_ours, context.settings), context.clock())
-    _require_owner(grant.signer_identity, locker_id)
+async def _admit_revoker(request: Request, identity: str) -> None:
+    """A key with a locker can always revoke. For any other, the row is a write like a snapshot."""
+    context, address = context_of(request), client_address(request)
     async with context.database.reading() as connection:
-        if grant.issued_at < await lockers.revoked_before(connection, locker_id):
-            raise InvalidToken("the locker's owner has revoked this read token: ask for a new one")
-
-
-def _is_ours(settings: Settings, url: str) -> bool:
-    return url in settings.public_url if settings.public_url else is_loopback(url)
+        if await has_locker(connection, identity):
+            return
+        standing = (await read_standings(connection, context.settings, {identity}))[identity]
+    if not standing.admitted:
+        raise standing.not_admitted()
+    if (quota := context.admission.quota) and not standing.allowed:
+        if refusal := quota.refusal(address):
+            raise refusal
+        quota.charge(address, ROW_BYTES)
 
 
 def _revoker(request: Request, revocation: Revocation) -> str:
@@ -148,8 +158,3 @@ def _revoker(request: Request, revocation: Revocation) -> str:
     raise InvalidSignature(
         "signature does not hold for this service's NUKEZ_PUBLIC_URL: sign for that audience"
     )
-
-
-def _require_owner(identity: str, locker_id: str) -> None:
-    if (own := nukez_protocol.locker_id(identity)) != locker_id:
-        raise Refused("wrong_locker", f"this signer's locker is {own}: ask for that one")

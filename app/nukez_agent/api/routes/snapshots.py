@@ -10,21 +10,20 @@ from nukez_protocol import ProtocolError, Receipt, Submission, check_submission
 from nukez_protocol.documents import BatchAnswer, BatchResult, Refusal
 from nukez_protocol.errors import InvalidRequest, TooLarge
 from nukez_protocol.limits import MAX_BATCH_BYTES, MAX_BATCH_SUBMISSIONS, MAX_BODY_BYTES
+from nukez_protocol.receipt import RecordReceipt
 from nukez_protocol.submission import RECEIPT_ID
 
 from ...errors import Refused
-from ...log.proofs import make_receipt, read_receipts
-from ...storage.entries import find_entry
-from ..admission import Admission
+from ...log.sequencer import Place
 from ..bodies import json_response, read_json
-from ..context import Context, client_address, context_of
-from ..openapi import gives, refuses, takes
+from ..context import client_address, context_of
+from ..openapi import LOCATION, gives, refuses, takes
 from ..shapes import BatchRequest, SubmissionRequest
+from ..writing import append, append_one, read_receipt
 
 router = APIRouter(prefix="/v1", tags=["Snapshots"], default_response_class=Response)
 
 _BAD_BODY = ("malformed_json", "too_large", "invalid_request", "rate_limited", "unavailable")
-_LOCATION = {"headers": {"Location": {"description": "The receipt's path.", "schema": {"type": "string"}}}}
 
 # libsodium releases the GIL, so the event loop goes on answering while a batch is checked.
 _CHECKER = ThreadPoolExecutor(max_workers=1, thread_name_prefix="batch")
@@ -35,8 +34,8 @@ _CHECKER = ThreadPoolExecutor(max_workers=1, thread_name_prefix="batch")
     status_code=201,
     openapi_extra=takes(SubmissionRequest),
     responses={
-        201: gives(Receipt, "The snapshot is durably in the log.") | _LOCATION,
-        200: gives(Receipt, "It was there already.") | _LOCATION,
+        201: gives(Receipt, "The snapshot is durably in the log.") | LOCATION,
+        200: gives(Receipt, "It was there already.") | LOCATION,
         **refuses(*_BAD_BODY, "content_hash_mismatch", "invalid_signature", "signer_not_allowed"),
     },
 )
@@ -47,15 +46,7 @@ async def submit_snapshot(request: Request) -> Response:
     """
     context = context_of(request)
     context.admission.admit_address(client_address(request))
-    submission = _check(await read_json(request, MAX_BODY_BYTES), context.admission)
-    context.admission.admit_signers([submission.oev.signer_identity])
-    with context.admission.queued(1):
-        [(index, created)], head, tree = await context.sequencer.append([submission])
-    if created:
-        receipt = make_receipt(submission.signed_text, submission.oev, index, head, tree.hashes)
-    else:
-        receipt = await _read_receipt(context, submission.oev.receipt_id)
-    return json_response(receipt, 201 if created else 200, {"Location": f"/v1/receipts/{receipt.receipt_id}"})
+    return await append_one(request, check_submission(await read_json(request, MAX_BODY_BYTES)))
 
 
 @router.post(
@@ -74,45 +65,52 @@ async def submit_batch(request: Request) -> Response:
     context.admission.charge_address(client_address(request), len(bodies) - 1)
     with context.admission.queued(len(bodies)):
         loop = asyncio.get_running_loop()
-        checked = await loop.run_in_executor(_CHECKER, _check_each, bodies, context.admission)
+        checked = await loop.run_in_executor(_CHECKER, _check_each, bodies)
         accepted = [each for each in checked if isinstance(each, Submission)]
         context.admission.admit_signers(each.oev.signer_identity for each in accepted)
-        appended = await context.sequencer.append(accepted)
+        appended = await append(request, accepted)
     places = iter(appended.places)
     results = [
-        BatchResult(each.oev.receipt_id, *next(places))
-        if isinstance(each, Submission)
-        else BatchResult(error=each)
-        for each in checked
+        _result(each, next(places)) if isinstance(each, Submission) else _refused(each) for each in checked
     ]
     return json_response(BatchAnswer(appended.head.checkpoint, results))
 
 
 @router.get(
     "/receipts/{receipt_id}",
-    responses={200: gives(Receipt, "The receipt, as of now."), **refuses("unknown_receipt", "unavailable")},
+    responses={
+        200: gives(Receipt, "The receipt, as of now.", or_else=RecordReceipt),
+        **refuses("unknown_receipt", "erased", "removed", "unavailable"),
+    },
 )
 async def get_receipt(
     request: Request, receipt_id: Annotated[str, Path(description="`rcpt_` and 40 hex digits.")]
 ) -> Response:
-    """Fetch a receipt. Its id is the permission to read it, and any page's scripts may ask."""
-    return json_response(await _read_receipt(context_of(request), receipt_id))
+    """Fetch a snapshot's or a record's receipt. Its id is the permission, and any page's scripts may ask."""
+    if not RECEIPT_ID.fullmatch(receipt_id):
+        raise Refused(
+            "unknown_receipt", "receipt_id must be rcpt_ and 40 lower-case hex digits: copy it whole"
+        )
+    return json_response(await read_receipt(context_of(request), receipt_id))
 
 
-def _check(body: object, admission: Admission) -> Submission:
-    submission = check_submission(body)
-    admission.allow_signer(submission.oev.signer_identity)
-    return submission
-
-
-def _check_each(bodies: list[object], admission: Admission) -> list[Submission | Refusal]:
-    checked: list[Submission | Refusal] = []
+def _check_each(bodies: list[object]) -> list[Submission | ProtocolError]:
+    checked: list[Submission | ProtocolError] = []
     for body in bodies:
         try:
-            checked.append(_check(body, admission))
-        except (ProtocolError, Refused) as error:
-            checked.append(Refusal(error.code, str(error)))
+            checked.append(check_submission(body))
+        except ProtocolError as error:
+            checked.append(error)
     return checked
+
+
+def _result(submission: Submission, place: Place | Refused | ProtocolError) -> BatchResult:
+    return BatchResult(submission.oev.receipt_id, *place) if isinstance(place, Place) else _refused(place)
+
+
+def _refused(error: Refused | ProtocolError) -> BatchResult:
+    reason = error.reason if isinstance(error, Refused) else None
+    return BatchResult(error=Refusal(error.code, str(error), reason))
 
 
 def _batch_of(body: object) -> list[object]:
@@ -122,17 +120,3 @@ def _batch_of(body: object) -> list[object]:
     if len(bodies) > MAX_BATCH_SUBMISSIONS:
         raise TooLarge(f"submissions holds {len(bodies)}: send at most {MAX_BATCH_SUBMISSIONS} at a time")
     return bodies
-
-
-async def _read_receipt(context: Context, receipt_id: str) -> Receipt:
-    if not RECEIPT_ID.fullmatch(receipt_id):
-        raise Refused(
-            "unknown_receipt", "receipt_id must be rcpt_ and 40 lower-case hex digits: copy it whole"
-        )
-    async with context.database.reading() as connection:
-        entry = await find_entry(connection, receipt_id)
-        if entry is None:
-            raise Refused(
-                "unknown_receipt", "this service has no receipt with that id: check the id and the URL"
-            )
-        return (await read_receipts(connection, await context.published.read_head(connection), [entry]))[0]
