@@ -1,4 +1,4 @@
-"""What the user chose for a project's baseline, and what the service was last caught at."""
+"""What the user chose for a project's baseline, what they were told, and what the service was caught at."""
 
 import json
 from collections.abc import Mapping
@@ -24,6 +24,7 @@ _MIGRATIONS = [
         "DROP TABLE choices",
         "ALTER TABLE agent_choices RENAME TO choices",
     ),
+    ("CREATE TABLE told (news TEXT PRIMARY KEY)",),
 ]
 
 EVERY_AGENT = ""
@@ -63,6 +64,11 @@ class BaselineStore:
             if not agent:
                 connection.execute("DELETE FROM choices WHERE project = ?", [project])
             connection.execute("REPLACE INTO choices VALUES (?, ?, ?, ?, ?)", row)
+
+    def mark_told(self, news: str) -> bool:
+        """True the first time."""
+        with self._database.writing() as connection:
+            return bool(connection.execute("INSERT OR IGNORE INTO told VALUES (?)", [news]).rowcount)
 
     def problems(self, url: str, signer: str, project: str) -> tuple[str, ...]:
         query = "SELECT lines FROM problems WHERE url = ? AND signer = ? AND project = ?"

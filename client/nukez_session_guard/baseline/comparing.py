@@ -3,6 +3,7 @@
 import time
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from ..drift.comparison import Change, Observed, find_changes
 from ..errors import InputError
@@ -67,6 +68,9 @@ class ModelNews:
             f"In {self.project}, the model changed from {self.change.title}. {found} "
             f"This is no alarm. More: {comparison.command([self.project])}"
         )
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"message": self.message, **self.change.to_dict()}
 
 
 def model_news(settings: Settings, project: str, agent: str | None = None) -> ModelNews | None:

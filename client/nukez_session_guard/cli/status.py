@@ -8,6 +8,7 @@ from ..baseline.describing import choice_in_words, span_in_words
 from ..drift import DriftReport
 from ..home.dates import ago, minute
 from ..home.settings import Settings, load_settings
+from ..status.news import project_news, tell_once
 from ..status.project import EXIT_STATUS, Status, project_status
 from .reports.verdict import (
     OfflineOption,
@@ -35,10 +36,12 @@ def command(
     """
     settings = load_settings(url=url)
     status = project_status(settings, fresh_project(settings, project, offline))
-    if as_json:
-        say_json(status.to_dict())
+    news = project_news(settings, status.project, status.baseline.agents)
+    if as_json:  # a program that asks must not use up the user's one telling
+        say_json(status.to_dict() | {"model_changes": [each.to_dict() for each in news]})
     else:
-        lines = *_findings(status), *_basis(settings, status), *_next_steps(status, project)
+        untold = (labelled("News", each.message) for each in news if tell_once(settings.home, each))
+        lines = *_findings(status), *untold, *_basis(settings, status), *_next_steps(status, project)
         show(headline(status.project, status.state), *lines)
     raise typer.Exit(EXIT_STATUS[status.state])
 
