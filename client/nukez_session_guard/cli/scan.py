@@ -12,9 +12,10 @@ from typing import Annotated
 import typer
 
 from ..agents.discovery import places
+from ..baseline.comparing import check_projects_known
 from ..baseline.survey import Judged, chosen_project, judge, name_sessions
 from ..errors import InputError
-from ..history import History, Scan
+from ..history import History, LocalSession, Scan
 from ..history.projects import save_alias
 from ..home.dates import parse_time
 from ..home.settings import Settings, load_settings
@@ -30,13 +31,17 @@ PathsArgument = Annotated[
     ),
 ]
 ProjectOption = Annotated[
-    str | None, typer.Option("--project", metavar="NAME", help="Put every session under this one name.")
+    str | None, typer.Option("--project", metavar="NAME", help="Rename: put every session under this one name.")
 ]
 
 
 def command(
     paths: PathsArgument = None,
     project: ProjectOption = None,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PROJECT", help="Select: show only this project. Repeatable."),
+    ] = None,
     since: Annotated[
         str | None,
         typer.Option(metavar="DATE", help="Only sessions begun since then (UTC), as in 2026-03-01."),
@@ -54,7 +59,10 @@ def command(
     url: UrlOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Show how each project's agent has behaved. Needs no service and no key."""
+    """Say which projects drift, and which changes of model made a difference. Needs no service and no key.
+
+    --only selects a project, as --project does for `nukez status`. Here --project renames what is read.
+    """
     settings, earliest = load_settings(url=url), 0.0 if since is None else parse_time(since, "--since")
     if anonymize and html is None:
         raise InputError("--anonymize applies to the report: add --html FILE")
@@ -65,7 +73,7 @@ def command(
         save_alias(settings.home, *pair.split("=", 1))
 
     scan = _read(settings, paths)
-    sessions = name_sessions(settings, scan.sessions, project)
+    sessions = name_sessions(settings, _selected(scan.sessions, only or []), project)
     judged = [each for each in judge(settings, sessions) if each.session.snapshot.start >= earliest]
     warnings = [*scan.warnings, *_idle_warnings(scan, paths or [])]
     if scan.sessions and not judged:
@@ -74,7 +82,7 @@ def command(
     if json:
         say_json({"sessions": [each.to_dict() for each in judged], "warnings": warnings})
     elif judged:
-        _print_report(judged, len(scan.idle))
+        _print_report(judged, 0 if only else len(scan.idle), only or [])
     for warning in warnings:
         complain(f"warning: {warning}")
     if not scan.sessions:
@@ -88,6 +96,11 @@ def command(
 
         for line in backfill(settings, [each.session for each in judged], sessions).lines():
             tell(line)
+
+
+def _selected(sessions: list[LocalSession], only: list[str]) -> list[LocalSession]:
+    check_projects_known(only, {each.snapshot.project_id for each in sessions})
+    return [each for each in sessions if not only or each.snapshot.project_id in only]
 
 
 def _read(settings: Settings, paths: list[Path] | None) -> Scan:
@@ -131,10 +144,10 @@ def _idle_warnings(scan: Scan, named: list[Path]) -> list[str]:
     ]
 
 
-def _print_report(judged: list[Judged], idle: int) -> None:
+def _print_report(judged: list[Judged], idle: int, only: list[str]) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
-    typer.echo("\n".join(report(judged, idle)), color=False if os.environ.get("NO_COLOR") else None)
+    typer.echo("\n".join(report(judged, idle, only)), color=False if os.environ.get("NO_COLOR") else None)
 
 
 def _write_html(path: Path, judged: list[Judged], anonymize: bool) -> None:

@@ -1,8 +1,7 @@
-"""Pool a project's sessions by time, by model and by the agent's version."""
+"""Group a project's sessions by time, by agent, by model and by the agent's version."""
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from datetime import date, timedelta
 
 from ..home import dates
@@ -21,37 +20,6 @@ _PERIODS: dict[str, Callable[[date], str]] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Pooled:
-    """Ratios of sums, so that a long session weighs more than a short one. None: nothing to divide by."""
-
-    sessions: int
-    calls: int
-    read_edit: float | None
-    research: float | None
-    blind: float | None
-    thrash: float | None
-    interrupts: float | None
-
-
-def pool(sessions: Sessions) -> Pooled:
-    calls = sum(each.total_tool_calls for each in sessions)
-    reads, edits = sum(each.total_reads for each in sessions), sum(each.total_edits for each in sessions)
-    changes = edits + sum(each.total_writes for each in sessions)
-    return Pooled(
-        sessions=len(sessions),
-        calls=calls,
-        read_edit=_over(reads, edits),
-        research=_over(reads + sum(each.total_greps for each in sessions), changes),
-        blind=_over(sum(each.edits_without_prior_read for each in sessions), changes),
-        thrash=_over(
-            sum(each.files_edited_3plus_times for each in sessions),
-            sum(each.files_changed for each in sessions),
-        ),
-        interrupts=_over(1000 * sum(each.total_interrupts for each in sessions), calls),
-    )
-
-
 def by_period(sessions: Sessions) -> tuple[str, dict[str, Sessions]]:
     """The shortest period that makes few enough groups, and those groups."""
     for period, label in _PERIODS.items():
@@ -61,13 +29,17 @@ def by_period(sessions: Sessions) -> tuple[str, dict[str, Sessions]]:
     return period, groups
 
 
+def by_agent(sessions: Sessions) -> dict[str, Sessions]:
+    return _group(sessions, [each.agent.get("name", "unknown") for each in sessions])
+
+
 def by_model(sessions: Sessions) -> dict[str, Sessions]:
     models = [each.agent.get("model", "unknown") for each in sessions]
     return _group(sessions, [re.sub(r"-\d{8}$", "", model) for model in models])
 
 
 def by_version(sessions: Sessions) -> dict[str, Sessions]:
-    """Claude Code is released almost daily, so neighbouring versions are joined."""
+    """Agents are released almost daily, so neighbouring versions are joined."""
     versions = [each.agent.get("version", "unknown") for each in sessions]
     ordered = sorted(set(versions), key=lambda text: ([int(part) for part in re.findall(r"\d+", text)], text))
     size = -(-len(ordered) // _MOST_VERSIONS)
@@ -84,7 +56,3 @@ def _group(sessions: Sessions, labels: list[str]) -> dict[str, Sessions]:
     for label, session in zip(labels, sessions, strict=True):
         groups.setdefault(label, []).append(session)
     return dict(groups)
-
-
-def _over(part: int, whole: int) -> float | None:
-    return part / whole if whole else None

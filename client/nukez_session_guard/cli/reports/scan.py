@@ -1,4 +1,4 @@
-"""What `nukez scan` prints for people, within 80 columns."""
+"""What `nukez scan` prints for people: the answer, and then the tables behind it."""
 
 import shlex
 import textwrap
@@ -7,92 +7,145 @@ from collections.abc import Iterator, Mapping, Sequence
 import typer
 from rich.cells import cell_len, set_cell_size
 
-from ...baseline.survey import Judged
-from ...drift import trends
+from ...baseline.survey import Judged, ProjectSurvey, by_project
+from ...drift import DriftAlert, trends
+from ...drift.comparison import Change, Observed, find_changes
 from ...home import dates
+from ...measure import rates
 from ..terminal import plain
+from .compare import NO_CHANGES
 
 STATE_STYLES = {"learning": "yellow", "steady": "green", "drifting": "red"}
 
-_ENOUGH_FOR_TRENDS = 5  # sessions
 _WIDTH = 80
+_FEW_SESSIONS = 10  # with fewer, a row's rates are mostly noise
+_MOST_FINDINGS = 3  # of each kind, so that the answer fits on a screen
 _NAME = 22
-_HEADS = f"{'sessions':>9}{'calls':>9}{'read:edit':>10}{'research':>9}{'blind':>6}"
-_KEY = (
-    "research: reads and searches for each change. blind: changes to a file that was never read. "
-    "thrash: files changed three times or more. int/1k: interrupts in 1,000 calls."
-)
+_COLUMNS = {
+    "read:edit": rates.READS_PER_CHANGE,
+    " blind": rates.BLIND_EDIT_RATE,
+    "errors": rates.TOOL_ERROR_RATE,
+    "thinking": rates.THINKING_LENGTH,
+    "thrash": rates.THRASH_RATE,
+    "int/1k": rates.INTERRUPT_RATE,
+}
+_OVERVIEW = dict(list(_COLUMNS.items())[:4])
 
 
-def report(judged: Sequence[Judged], idle: int) -> Iterator[str]:
-    """The overview comes last, since that is what stays on the screen."""
-    projects: dict[str, list[Judged]] = {}
-    for each in judged:
-        projects.setdefault(each.session.snapshot.project_id, []).append(each)
-    ranked = sorted(projects.items(), key=lambda item: (-len(item[1]), item[0]))
-    for name, sessions in ranked:
-        if len(sessions) >= _ENOUGH_FOR_TRENDS or len(projects) <= 3:
-            yield from _project(name, sessions)
-    yield from _overview(ranked)
+def report(judged: Sequence[Judged], idle: int, only: Sequence[str] = ()) -> Iterator[str]:
+    projects = by_project(judged)
+    yield from _drift(projects)
+    yield from _changes(find_changes(Observed(each.session.snapshot) for each in judged), only)
+    yield ""
+    yield from _overview(projects)
+    for project in projects:
+        if len(project.sessions) >= _FEW_SESSIONS or len(projects) <= 3:
+            yield from _project(project)
     calls = sum(each.session.snapshot.total_tool_calls for each in judged)
     total = f"{count(len(judged), 'session')} and {count(calls, 'tool call')}"
     total += f" in {count(len(projects), 'project')}."
     yield _paragraph(f"{total} {count(idle, 'other')} made no call." if idle else total)
-    yield typer.style(_paragraph(_KEY), dim=True)
+    yield typer.style(f"{'*':<10} Under {_FEW_SESSIONS} sessions, so differences are mostly noise", dim=True)
+    for head, rate in _COLUMNS.items():
+        yield typer.style(_paragraph(f"{head.strip():<10} {rate.meaning}", "", " " * 11), dim=True)
 
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def _project(name: str, judged: list[Judged]) -> Iterator[str]:
-    sessions, verdict = [each.session.snapshot for each in judged], judged[-1].report
+def _drift(projects: Sequence[ProjectSurvey]) -> Iterator[str]:
+    drifting = [each for each in projects if each.state == "drifting"]
+    if drifting:
+        names = ", ".join(each.name for each in drifting)
+        yield typer.style(_paragraph(f"{names} {'is' if len(drifting) == 1 else 'are'} drifting."), "red")
+    elif steady := sum(each.state == "steady" for each in projects):
+        others = len(projects) - steady
+        rest = f", and {others:,} with too few sessions to tell" if others else ""
+        yield _paragraph(f"No project is drifting: {steady:,} steady{rest}.")
+    else:
+        yield "No project has enough sessions yet to tell whether it drifts."
+    for project in drifting[:_MOST_FINDINGS]:
+        yield from _findings(project, "In", project.alerts)
+    for project in [each for each in projects if each.notices and not each.alerts][:_MOST_FINDINGS]:
+        yield from _findings(project, "Worth a look, but no alarm: in", project.notices)
+
+
+def _findings(project: ProjectSurvey, opening: str, found: Sequence[tuple[str, DriftAlert]]) -> Iterator[str]:
+    for agent, alert in found:
+        what = f"{agent}'s {alert.message} since {dates.day(alert.since)}"
+        yield _paragraph(f"{opening} {project.name}, {what}. {alert.cause}", "  ", "  ")
+    yield plain(f"    nukez explain --project {shlex.quote(project.name)}")
+
+
+def _changes(changes: Sequence[Change], only: Sequence[str]) -> Iterator[str]:
+    differing = [each for each in reversed(changes) if each.comparison.finding == "differs"]
+    if not changes:
+        yield NO_CHANGES
+        return
+    yield _paragraph(
+        f"Of {count(len(changes), 'change')} of model or version with enough sessions to compare, "
+        f"{len(differing) or 'none'} made a clear difference."
+    )
+    for change in differing[:_MOST_FINDINGS]:
+        found = f"{change.title}, on {dates.day(change.at)}: {change.comparison.differences}."
+        yield _paragraph(f"From {found}", "  ", "  ")
+        yield plain(f"    {change.comparison.command(only)}")
+    if not 0 < len(differing) <= _MOST_FINDINGS:
+        options = [word for name in only for word in ("--project", name)]
+        yield plain(f"    {shlex.join(['nukez', 'compare', *options])}")
+
+
+def _overview(projects: Sequence[ProjectSurvey]) -> Iterator[str]:
+    yield typer.style(f"{'project':<26}{_heads(_OVERVIEW)}  state", bold=True)
+    for project in projects:
+        yield f"{_row(project.name, 26, project.sessions, _OVERVIEW)}  {_state(project.state)}"
+    yield ""
+
+
+def _project(project: ProjectSurvey) -> Iterator[str]:
+    sessions = project.sessions
     first, last = dates.day(sessions[0].start), dates.day(sessions[-1].start)
-    title = typer.style(_fit(name, 40).rstrip(), bold=True)
-    yield f"{title}  {_state(verdict.state)}  " + typer.style(f"{first} to {last}", dim=True)
-    for alert in verdict.alerts:
-        yield typer.style(_paragraph(alert.detail, indent="  "), "red")
-    if verdict.alerts:
-        yield plain(f"  More: nukez explain --project {shlex.quote(name)}")
+    title = typer.style(_fit(project.name, 40).rstrip(), bold=True)
+    yield f"{title}  {_state(project.state)}  " + typer.style(f"{first} to {last} UTC", dim=True)
     period, periods = trends.by_period(sessions)
-    yield from _rows(f"by {period}", periods, f"{_HEADS}{'thrash':>7}{'int/1k':>7}")
-    yield from _rows("by model", trends.by_model(sessions))
-    yield from _rows("by version", trends.by_version(sessions))
+    yield from _table(f"by {period}", periods, _heads(_COLUMNS))
+    yield from _table("by model", trends.by_model(sessions))
+    agents = trends.by_agent(sessions)
+    if len(agents) > 1:
+        yield from _table("by agent", agents)
+    for agent, own in agents.items():
+        yield from _table(f"by version of {agent}", trends.by_version(own))
     yield ""
 
 
-def _rows(title: str, groups: Mapping[str, trends.Sessions], columns: str = "") -> Iterator[str]:
-    yield typer.style(f"{title:<{_NAME}}{columns}".rstrip(), dim=True)
+def _table(title: str, groups: Mapping[str, trends.Sessions], heads: str = "") -> Iterator[str]:
+    yield typer.style(f"{plain(title):<{_NAME}}{heads}".rstrip(), dim=True)
     for label, sessions in groups.items():
-        pooled = trends.pool(sessions)
-        rest = _cell(pooled.thrash, 7, ".0%") + _cell(pooled.interrupts, 7, ".1f")
-        yield _fit(f"  {label}", _NAME) + _figures(pooled) + rest
+        yield _row(f"  {label}", _NAME, sessions, _COLUMNS)
 
 
-def _figures(pooled: trends.Pooled) -> str:
-    counts = _cell(pooled.sessions, 9, ",") + _cell(pooled.calls, 9, ",")
-    ratios = _cell(pooled.read_edit, 10, ".2f") + _cell(pooled.research, 9, ".2f")
-    return counts + ratios + _cell(pooled.blind, 6, ".0%")
+def _heads(columns: Mapping[str, rates.Rate]) -> str:
+    return " ".join([" sessions", *columns])
 
 
-def _overview(projects: list[tuple[str, list[Judged]]]) -> Iterator[str]:
-    yield typer.style(f"{'project':<26}{_HEADS}  state", bold=True)
-    for name, judged in projects:
-        pooled, state = trends.pool([each.session.snapshot for each in judged]), judged[-1].report.state
-        yield f"{_fit(name, 26)}{_figures(pooled)}  {_state(state)}"
-    yield ""
+def _row(label: str, width: int, sessions: trends.Sessions, columns: Mapping[str, rates.Rate]) -> str:
+    few = len(sessions) < _FEW_SESSIONS
+    cells = (rate.format(rate.pooled(sessions)).rjust(len(head)) for head, rate in columns.items())
+    row = " ".join([f"{_fit(label, width)}{len(sessions):>8,}{'*' if few else ' '}", *cells])
+    return typer.style(row, dim=True) if few else row
 
 
 def _state(state: str) -> str:
     return typer.style(state, STATE_STYLES[state])
 
 
-def _paragraph(text: str, indent: str = "") -> str:
-    return textwrap.fill(plain(text), _WIDTH - 1, initial_indent=indent, subsequent_indent=indent)
-
-
-def _cell(value: float | None, width: int, spec: str) -> str:
-    return " " + ("-" if value is None else format(value, spec)).rjust(width - 1)
+def _paragraph(text: str, first: str = "", rest: str = "") -> str:
+    return "\n".join(
+        textwrap.wrap(
+            plain(text), _WIDTH - 1, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False
+        )
+    )
 
 
 def _fit(text: str, width: int) -> str:
