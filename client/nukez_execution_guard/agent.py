@@ -45,7 +45,7 @@ class _AgentBehavior(BaseLayer):
         status = project_status(self._settings, project)
         # A mistyped name is a project with no history, so say which one was judged. A pause is of them all.
         whose = "paused until `nukez resume`: " if status.state == "paused" else f"project {project}: "
-        return _Behavior(project, status.state, whose + status.reason, bool(status.baseline.sessions))
+        return _Behavior(project, status.state, whose + status.reason, bool(status.baseline.agents))
 
     def read(self, evidence: Evidence) -> Reading:
         found = evidence.answers[self._status].value

@@ -1,15 +1,18 @@
 """Give each session that was read the verdict of its own past."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..drift import DriftReport
+from ..drift import DriftAlert, DriftReport
 from ..history import History, LocalSession
 from ..history.exclusions import Exclusions
 from ..history.projects import check_name
+from ..home.dates import is_ahead
 from ..home.settings import Settings
 from ..locker.streams import Streams
+from ..measure.snapshot import BehavioralSnapshot
 from ..signing.keys import find_key
 from . import load_baseline
 
@@ -23,6 +26,39 @@ class Judged:
         """The snapshot with its verdict, and the path of its transcript."""
         snapshot = self.session.snapshot.to_dict()
         return {**snapshot, "drift": self.report.to_field(), "source": str(self.session.source)}
+
+
+@dataclass(frozen=True, slots=True)
+class ProjectSurvey:
+    name: str
+    sessions: list[BehavioralSnapshot]
+    verdicts: dict[str, DriftReport]  # on each agent's newest session
+
+    @property
+    def alerts(self) -> list[tuple[str, DriftAlert]]:
+        return [(agent, alert) for agent, report in self.verdicts.items() for alert in report.alerts]
+
+    @property
+    def notices(self) -> list[tuple[str, DriftAlert]]:
+        return [(agent, notice) for agent, report in self.verdicts.items() for notice in report.notices]
+
+    @property
+    def state(self) -> str:
+        states = {report.state for report in self.verdicts.values()}
+        return next((state for state in ("drifting", "steady") if state in states), "learning")
+
+
+def by_project(judged: Sequence[Judged]) -> list[ProjectSurvey]:
+    """The largest first. `judged` comes in order of start."""
+    projects: dict[str, ProjectSurvey] = {}
+    now = time.time()
+    for each in judged:
+        snapshot = each.session.snapshot
+        project = projects.setdefault(snapshot.project_id, ProjectSurvey(snapshot.project_id, [], {}))
+        project.sessions.append(snapshot)
+        if not is_ahead(snapshot.start, now):  # it would stay the newest, and hide later verdicts
+            project.verdicts[snapshot.agent.get("name", "the agent")] = each.report
+    return sorted(projects.values(), key=lambda project: (-len(project.sessions), project.name))
 
 
 def chosen_project(settings: Settings, option: str | None) -> str | None:

@@ -31,7 +31,8 @@ PathsArgument = Annotated[
     ),
 ]
 ProjectOption = Annotated[
-    str | None, typer.Option("--project", metavar="NAME", help="Rename: put every session under this one name.")
+    str | None,
+    typer.Option("--project", metavar="NAME", help="Rename: put every session under this one name."),
 ]
 
 

@@ -2,6 +2,7 @@ import json
 import os
 import pty
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -56,11 +57,44 @@ def test_the_report_shows_time_model_and_version_within_80_columns(folder):
     lines = [line.split() for line in result.stdout.splitlines()]
     assert ["shop", "drifting"] in [line[:2] for line in lines]
     assert ["by", "week"] in [line[:2] for line in lines]
-    assert ["claude-hasty-1", "6", "168", "0.12", "0.12", "0%", "100%", "0.0"] in lines
-    assert ["2.1.100", "20", "520", "5.50", "5.50", "0%", "0%", "0.0"] in lines
+    assert ["claude-hasty-1", "6*", "0.1", "0.0%", "0.0%", "-", "100.0%", "0.0"] in lines
+    assert ["2.1.100", "20", "5.5", "0.0%", "0.0%", "-", "0.0%", "0.0"] in lines
     assert "[bold]?[2J" in result.stdout
     assert max(map(cell_len, result.stdout.splitlines())) <= 80
     assert "Reading" in result.stderr
+
+
+def answer(*options):
+    """What comes before the first table, on one line."""
+    return " ".join(nukez("scan", *options).stdout.split("\n\n")[0].split())
+
+
+def test_the_answer_comes_first_with_the_commands_that_tell_more(folder):
+    degrade(folder)
+    assert answer().startswith("shop is drifting. In shop, claude-code's read:edit ratio dropped")
+    assert "nukez explain --project shop No change of model or version has 20 sessions" in answer()
+    for day in range(26, 40):
+        Transcript(start=MARCH + day * DAY, model="claude-hasty-1").work(3, 25).save(folder)
+    found, command = answer("--only", "shop").split(" nukez compare ")
+    assert "1 made a clear difference. From claude-opus-4-6 to claude-hasty-1, on 2026-03-22" in found
+    assert command == "model=claude-opus-4-6 model=claude-hasty-1 --project shop"
+
+
+def test_a_session_from_the_future_hides_no_drift(folder):
+    degrade(folder)
+    Transcript(start=time.time() + 400 * DAY).work(20, 4).save(folder)
+    assert answer().startswith("shop is drifting.")
+
+
+def test_only_selects_a_project(folder):
+    for name in ("shop", "barn", "mill"):
+        Transcript(f"/work/{name}").work(1, 1).save(folder)
+    chosen = scan("--only", "barn", "--only", "mill")["sessions"]
+    assert sorted(each["project_id"] for each in chosen) == ["barn", "mill"]
+    assert answer("--only", "barn").startswith("No project has enough sessions yet")
+    mistyped = nukez("scan", "--only", "bran")
+    assert mistyped.returncode == 2
+    assert "named bran: there are barn, mill, shop" in mistyped.stderr
 
 
 def test_dates_are_in_utc_wherever_the_user_is(folder, monkeypatch):
