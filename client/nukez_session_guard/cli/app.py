@@ -15,27 +15,23 @@ from .terminal import complain
 
 USAGE_ERROR = 2
 
+_HELP = """Proof of how your coding agents behave, and a warning when they get worse.
+
+Start with `nukez scan`. It reads your agents' history on this machine, and sends nothing.
+Then `nukez init` has every new session measured, and `nukez status` gives the verdict.
+"""
 _PANELS = {
-    "Coding agents": ("init", "scan", "watch", "run", "hooks", "statusline", "flush", "exclude", "uninstall"),
-    "Drift and reports": (
-        "status",
-        "compare",
-        "explain",
-        "baseline",
-        "fleet",
-        "share",
-        "pause",
-        "resume",
-        "open",
-        "demo",
-    ),
-    "Sign, fetch, check": ("keygen", "attest", "receipt", "verify", "trust", "monitor", "export"),
+    "Did my agent get worse?": ("scan", "compare", "status", "explain", "open", "demo", "baseline"),
+    "Watch new sessions": ("init", "watch", "run", "statusline", "pause", "resume", "hooks"),
+    "Prove it, or check a proof": ("verify", "attest", "receipt", "export", "trust", "monitor"),
+    "Work as a team": ("share", "fleet"),
+    "Your key and your data": ("keygen", "exclude", "flush", "uninstall"),
 }
 _PANEL_OF = {name: panel for panel, names in _PANELS.items() for name in names}
 
 
 def run(arguments: list[str]) -> None:
-    app = new_app()
+    app = new_app(_HELP)
     app.callback()(_options)
     # Only the command that was asked for is imported, so each starts as fast as it can.
     for name in arguments[:1] if arguments and arguments[0] in _PANEL_OF else _PANEL_OF:
@@ -47,7 +43,7 @@ def run(arguments: list[str]) -> None:
     run_app(app, "nukez", arguments)
 
 
-def new_app(help: str | None = None) -> typer.Typer:
+def new_app(help: str) -> typer.Typer:
     # A traceback with local variables could show a key.
     return typer.Typer(help=help, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -98,4 +94,4 @@ def _options(
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Proof of how your coding agents behave. Start with `nukez init`, or look first with `nukez demo`."""
+    """The options that come before a command."""
