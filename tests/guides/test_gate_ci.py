@@ -29,7 +29,7 @@ def test_the_guide(service, scratch, monkeypatch):
 
         new_runner("agent")
         recorded = guide.run("nukez run", env={"PYTHONPATH": ROOT / "tests"})
-        assert "steady" in recorded.stderr
+        assert "no drift against 15 session(s)" in recorded.stderr
         assert "rcpt_" in recorded.stderr
         assert guide.run("execution-guard").stdout == "deployed\n"
 
