@@ -29,7 +29,7 @@ function urgency({ state, notices, end }, projectEnd) {
   return notices.length ? 2 : Number(state !== null);
 }
 
-/** The track's verdict is the one signed with its latest session. */
+/** The track's verdict is the one signed with its latest session, or the newer one added to that since. */
 function toTrack(id, sessions) {
   const [{ signer, member }] = sessions;
   const judged = sessions.filter((session) => session.state ?? session.projectVerdict?.state);
@@ -49,7 +49,7 @@ function toTrack(id, sessions) {
     notices,
     bands,
     resetAt,
-    addedSince: latest ? sessions.filter(unweighed).length : 0,
+    addedSince: latest && !latest.projectVerdict ? sessions.filter(unweighed).length : 0,
   };
 }
 

@@ -13,6 +13,9 @@ from ..drift.report import METRIC_RATES
 from ..errors import InputError
 from ..home.dates import parse_time
 from ..home.settings import Settings, load_settings
+from ..locker.delivery import deliver
+from ..recording.restating import restate_verdicts
+from ..signing.keys import find_key
 from ..status.project import EXIT_STATUS, project_baseline
 from .app import new_app
 from .reports import verdict as verdict_report
@@ -67,7 +70,7 @@ def pin(
     settings = load_settings(url=url)
     name = fresh_project(settings, project, offline, whole=True)
     period = period_to_pin(_recorded(settings, name, agent), agent, first, last, time.time())
-    BaselineStore(settings.home).choose(name, Choice(pinned=period), agent)
+    _choose(settings, name, Choice(pinned=period), agent, offline)
     _print(settings, name, agent, as_json)
 
 
@@ -95,8 +98,15 @@ def reset(
     settings = load_settings(url=url)
     name = fresh_project(settings, project, offline)
     _recorded(settings, name, agent)
-    BaselineStore(settings.home).choose(name, Choice() if everything else Choice(reset_at=start), agent)
+    _choose(settings, name, Choice() if everything else Choice(reset_at=start), agent, offline)
     _print(settings, name, agent, as_json)
+
+
+def _choose(settings: Settings, project: str, choice: Choice, agent: str | None, offline: bool) -> None:
+    BaselineStore(settings.home).choose(project, choice, agent)
+    key = find_key(settings)
+    if key and restate_verdicts(settings, key, project) and not offline:
+        deliver(settings, verdict_report.REFRESH_SECONDS)  # what can't be sent now waits in the outbox
 
 
 def _recorded(settings: Settings, project: str, agent: str | None) -> Baseline:

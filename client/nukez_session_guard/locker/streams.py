@@ -124,7 +124,14 @@ def _moved_on(last: Mapping[str, Any], snapshot: Mapping[str, Any]) -> bool:
     # A backfill only guesses that a session has ended, so that alone is no reason to sign again.
     if snapshot.get("final") and not last.get("final") and not snapshot.get("backfilled"):
         return True
+    if (restated := _project_verdict(snapshot)) and restated != _project_verdict(last):
+        return True
     return any(
         type(count) is int and type(last.get(name)) is int and count > last[name]
         for name, count in snapshot.items()
     )
+
+
+def _project_verdict(snapshot: Mapping[str, Any]) -> object:
+    drift = snapshot.get("drift")
+    return drift.get("project") if isinstance(drift, Mapping) else None

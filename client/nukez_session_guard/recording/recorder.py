@@ -20,6 +20,7 @@ from ..locker.streams import Queued, Streams
 from ..measure.snapshot import BehavioralSnapshot
 from ..signing.handler import SigningHandler
 from ..signing.keys import load_key
+from .restating import restate_verdicts
 
 _SESSIONS_PER_TRANSACTION = 200  # a backfill lets running sessions in between
 _OVER_AFTER_SECONDS = 3600
@@ -87,11 +88,18 @@ class Recorder:
             over = now - judged.session.snapshot.timestamp > _OVER_AFTER_SECONDS
             snapshot = replace(judged.session.snapshot, backfilled=True, final=over)
             snapshots.append(_with_verdict(snapshot, judged.report))
-        signed = 0
+        ends = {name: self._signed_until(name) for name in {each.snapshot.project_id for each in sessions}}
+        queued: list[Queued] = []
         for at in range(0, len(snapshots), _SESSIONS_PER_TRANSACTION):
-            batch = snapshots[at : at + _SESSIONS_PER_TRANSACTION]
-            signed += sum(queued.created for queued in self.streams.queue_many(batch, self.signer))
-        return signed
+            queued += self.streams.queue_many(snapshots[at : at + _SESSIONS_PER_TRANSACTION], self.signer)
+        signed = [each.snapshot for each, outcome in zip(sessions, queued, strict=True) if outcome.created]
+        # The verdicts on later sessions may have been reached without these.
+        overtaken = {each.project_id for each in signed if each.timestamp < ends[each.project_id]}
+        return len(signed) + sum(restate_verdicts(self.settings, self.signer, name) for name in overtaken)
+
+    def _signed_until(self, project: str) -> float:
+        newest = self.streams.furthest(self.signer.identity, project, newest=1)
+        return float(newest[0].snapshot["timestamp"]) if newest else 0.0
 
     def _load(self, project: str) -> None:
         with self._loading:  # or a load that began before a fetch could replace the one after it
