@@ -11,7 +11,7 @@ from support.crowds import MANY_ADDRESSES, ONE_ADDRESS
 from support.postgres import Postgres
 from support.service import Service
 
-from . import crowds, scale
+from . import crowds, lockers, scale
 from .load import Bodies, raw_verify_rate
 from .throughput import Writer, in_turns, plain_route
 
@@ -49,7 +49,7 @@ def measure_writes(service, plain_url, writer, rounds):
 
     row("", "service", "raw verify")
     ours, raw = in_turns(rounds, partial(writer.batches, service.url), raw_verify_rate)
-    row("Batches of 1,000", f"{ours:,.0f}/s", f"{raw:,.0f}/s", ours / raw, ">= 0.7")
+    row("Batches of 1,000", f"{ours:,.0f}/s", f"{raw:,.0f}/s", ours / raw, ">= 0.9")
 
 
 def measure_scale(large, small, bodies, writer, options):
@@ -83,6 +83,21 @@ def measure_sqlite(service, writer, rounds):
     row("Single POSTs, 64 connections", f"{many.rate:,.0f}/s")
     row("One POST at a time, median", f"{one.median * 1e3:.2f} ms")
     row("Batches of 1,000", f"{batches:,.0f}/s")
+
+
+def measure_lockers(large, small, options):
+    batches = lockers.signed_batches(options.locker)
+    both = lockers.BigLocker(large, batches), lockers.BigLocker(small, batches[: len(batches) // 10])
+
+    def compare(what, at_large, at_small, target=""):
+        row(what, f"{at_large * 1e3:,.1f} ms", f"{at_small * 1e3:,.1f} ms", at_large / at_small, target)
+
+    row("Listings", f"{options.locker:,}", f"{options.locker // 10:,}")
+    for whose, name in (("a locker's", "/projects"), ("a team's", "A team's /projects")):
+        compare(f"The first of {whose}", *(each.seconds(lockers.LISTINGS[name], times=1) for each in both))
+    for name, listing in lockers.LISTINGS.items():
+        compare(name, *in_turns(options.rounds, *(partial(each.seconds, listing) for each in both)), "<= 1.5")
+    compare("The first after an erasure", *(each.seconds_after_an_erasure() for each in both))
 
 
 def measure_crowds(folder, database, with_tls):
@@ -124,6 +139,12 @@ def main(options, scratch):
                 stored / limit,
                 "<= 1",
             )
+        if "lockers" in options.parts:
+            with (
+                start(scratch / "large locker", postgres.new_database()) as large,
+                start(scratch / "small locker", postgres.new_database()) as small,
+            ):
+                measure_lockers(large, small, options)
         for part, with_tls in (("crowds", False), ("crowds-tls", True)):
             if part in options.parts:
                 measure_crowds(scratch / part, postgres.new_database(), with_tls)
@@ -134,10 +155,11 @@ def main(options, scratch):
 
 
 if __name__ == "__main__":
-    parts = ("writes", "scale", "crowds", "crowds-tls", "sqlite")
+    parts = ("writes", "scale", "lockers", "crowds", "crowds-tls", "sqlite")
     parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--entries", type=int, default=1_000_000, help="the large log's size")
+    parser.add_argument("--locker", type=int, default=200_000, help="the large locker's size")
     parser.add_argument("--seconds", type=int, default=4, help="the length of one measurement")
     parser.add_argument("--rounds", type=int, default=3, help="measurements behind each median")
     arguments = parser.parse_args()

@@ -1,18 +1,14 @@
 """Listing a locker, and who may."""
 
-import asyncio
 import time
 
 import msgspec
 import pytest
 
-from nukez_agent.storage.database import Database, driver_of
-from nukez_agent.storage.lockers import list_entries
-from nukez_protocol import locker_id, sign_read_token, sign_snapshot
+from nukez_protocol import locker_id, sign_read_token
 from nukez_protocol.tokens import sign_revocation
 from support.checks import check_receipt, problem_of
-from support.logs import Log
-from support.samples import Key, snapshot, submission
+from support.samples import Key, submission
 from support.vectors import EvmKey
 
 
@@ -78,24 +74,6 @@ def test_latest_is_each_sessions_furthest_snapshot(any_service):
         {"project_id": "a", "sessions": 3, "snapshots": 6, "last_timestamp": 2.0},
         {"project_id": "b", "sessions": 1, "snapshots": 1, "last_timestamp": 1.0},
     ]
-
-
-def test_latest_takes_steps_in_proportion_to_a_session_even_when_its_snapshots_tie(tmp_path):
-    log, key, size = Log(tmp_path, {}), Key(), 400
-    log.append(
-        [sign_snapshot(snapshot(session_id="s", timestamp=n // 200, nonce=n), key) for n in range(size)]
-    )
-    hundreds = []
-
-    async def latest():
-        async with Database(log.settings) as database, database.reading() as connection:
-            await driver_of(connection).set_progress_handler(lambda: hundreds.append(1), 100)
-            return await list_entries(
-                connection, key.locker_id, project_id=None, session_id=None, latest=True, before=None, limit=9
-            )
-
-    assert [entry.log_index for entry in asyncio.run(latest())] == [size - 1]
-    assert 0 < len(hundreds) < 2 * size  # of SQLite's instructions, which a busy machine doesn't change
 
 
 def test_a_name_stays_text_in_a_query(any_service):

@@ -14,6 +14,7 @@ from nukez_protocol.checkpoint import LogSigner
 from .. import pages
 from ..log.continuity import Published
 from ..log.sequencer import Sequencer
+from ..log.summarizer import Summarizer
 from ..settings import Settings
 from ..storage.database import Database
 from .admission import Admission
@@ -37,8 +38,10 @@ def create_app(settings: Settings, signer: LogSigner, clock: Callable[[], float]
         async with Database(settings) as database:
             published = Published(settings.data_dir, signer.key)
             sequencer = Sequencer(settings, database, signer, published, clock)
-            yield {"context": Context(settings, database, published, sequencer, Admission(settings), clock)}
+            summarizer, admission = Summarizer(database), Admission(settings)
+            yield {"context": Context(settings, database, published, sequencer, summarizer, admission, clock)}
             await sequencer.drain()
+            await summarizer.stop()
 
     app = FastAPI(
         title="NukezAgent",

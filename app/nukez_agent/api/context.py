@@ -7,6 +7,7 @@ from fastapi import Request
 
 from ..log.continuity import Published
 from ..log.sequencer import Sequencer
+from ..log.summarizer import Summarizer
 from ..settings import Settings
 from ..storage.database import Database
 from .admission import Admission
@@ -19,6 +20,7 @@ class Context:
     database: Database
     published: Published
     sequencer: Sequencer
+    summarizer: Summarizer
     admission: Admission
     clock: Callable[[], float]
     listings: ListingTurns = field(default_factory=ListingTurns)

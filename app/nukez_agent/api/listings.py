@@ -1,4 +1,4 @@
-"""Answering with a page of receipts, and the filters that a locker's and a team's listings share."""
+"""What a locker's and a team's listings share: their filters, and reading each in its turn."""
 
 from collections.abc import Awaitable, Callable
 from typing import Annotated
@@ -6,13 +6,17 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 from pydantic import AfterValidator
 
+from nukez_protocol.documents import ProjectList
 from nukez_protocol.snapshot import is_name
 
 from ..log.proofs import read_receipts
 from ..storage.database import Connection
-from ..storage.entries import Entry
-from .bodies import listing_response
-from .context import context_of
+from ..storage.entries import Entry, stored_id
+from ..storage.listings import Selection, Source, list_entries, list_projects
+from ..storage.summaries import View
+from ..storage.teams import read_sources
+from .bodies import json_response, listing_response
+from .context import Context, context_of
 from .paging import next_cursor
 
 
@@ -27,12 +31,47 @@ Member = Annotated[str | None, AfterValidator(_name), Query(description="Only th
 Latest = Annotated[bool, Query(description="Only each session's furthest snapshot.")]
 
 
-async def receipt_page(
-    request: Request, owner: str, limit: int, read: Callable[[Connection, int], Awaitable[list[Entry]]]
+ReadEntries = Callable[[Connection, int], Awaitable[list[Entry]]]
+"""Gives at most the number of entries that it is passed."""
+
+
+async def receipt_page(request: Request, owner: str, limit: int, read: ReadEntries) -> Response:
+    """`owner` is the locker's or team's id, here and below."""
+    async with context_of(request).listings.first_in_line(owner):
+        return await _page(request, limit, read)
+
+
+async def snapshot_page(
+    request: Request, owner: str, selection: Selection, limit: int, member: str | None = None
 ) -> Response:
-    """`owner` is the locker's or team's id. `read` gives at most the number of entries that it is passed."""
     context = context_of(request)
-    async with context.listings.turn(owner), context.database.reading() as connection:
+    async with context.listings.first_in_line(owner):
+        sources = await _sources_of(context, owner, member)
+        ids = await context.summarizer.update(source.view for source in sources if selection.needs_summaries)
+        return await _page(
+            request, limit, lambda connection, count: list_entries(connection, sources, ids, selection, count)
+        )
+
+
+async def project_list(request: Request, owner: str, member: str | None = None) -> Response:
+    context = context_of(request)
+    async with context.listings.first_in_line(owner):
+        sources = await _sources_of(context, owner, member)
+        ids = await context.summarizer.update(source.view for source in sources)
+        async with context.listings.slot(), context.database.reading() as connection:
+            return json_response(ProjectList(await list_projects(connection, sources, ids)))
+
+
+async def _sources_of(context: Context, owner: str, member: str | None) -> list[Source]:
+    if owner.startswith("locker_"):
+        return [Source(View(stored_id(owner)))]
+    async with context.listings.slot(), context.database.reading() as connection:
+        return await read_sources(connection, owner, member)
+
+
+async def _page(request: Request, limit: int, read: ReadEntries) -> Response:
+    context = context_of(request)
+    async with context.listings.slot(), context.database.reading() as connection:
         entries = await read(connection, limit + 1)
         head = await context.published.read_head(connection)
         receipts = await read_receipts(connection, head, entries[:limit])

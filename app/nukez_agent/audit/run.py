@@ -19,6 +19,7 @@ from ..storage.head import Head, find_head, read_head
 from ..storage.migrate import require_current_schema
 from .anchors import audit_anchors, audit_history
 from .entries import audit_entries
+from .summaries import audit_summaries
 
 
 class Report(NamedTuple):
@@ -55,6 +56,7 @@ async def audit_log(settings: Settings, progress: Progress, *, ask_chains: bool 
         )
         async with database.reading() as connection:
             await _audit_extent(connection, settings, LogKey.parse(head.log_key))
+        await audit_summaries(settings)
 
         with ExitStack() as stack:
             readers = stack.enter_context(open_readers(settings)) if ask_chains else []

@@ -5,8 +5,10 @@ from functools import cache
 from typing import Any
 
 from sqlalchemy import (
+    BigInteger,
     Column,
     ColumnElement,
+    Delete,
     Insert,
     Select,
     Table,
@@ -22,7 +24,7 @@ from sqlalchemy.dialects.postgresql import asyncpg
 
 from .database import Connection, driver_of, is_postgres
 
-Query = Select[*tuple[Any, ...]] | Insert | Update
+Query = Select[*tuple[Any, ...]] | Insert | Update | Delete
 Rows = Sequence[Sequence[Any]]
 
 _SQLITE_VALUES = 10_000  # well under its limit on the variables of one statement
@@ -49,6 +51,9 @@ class Statement:
         return result.all() if result.returns_rows else []
 
 
+_ADVISORY_LOCK = Statement(select(func.pg_advisory_xact_lock(bindparam("key", type_=BigInteger))))
+
+
 class Lookup:
     """A query for the rows whose `column` is among many values.
 
@@ -66,30 +71,64 @@ class Lookup:
             return await self._postgres(connection, among=among, **values)
         rows: list[Sequence[Any]] = []
         for at in range(0, len(among), _SQLITE_VALUES):
-            rows += await connection.execute(
+            result = await connection.execute(
                 self._sqlite, {"among": among[at : at + _SQLITE_VALUES], **values}
             )
+            rows += result if result.returns_rows else []
         return rows
+
+
+class IndexRange:
+    """A page of the rows that have given values in the `key` columns, read in order from an index.
+
+    The index must be on those columns and then `log_index`. A page ends before a given log index, or if it
+    is not `newest_first`, starts at one.
+    """
+
+    def __init__(
+        self, query: Select[*tuple[Any, ...]], key: Sequence[Column[Any]], *, newest_first: bool = True
+    ) -> None:
+        self._names = [f"key_{column.name}" for column in key]
+        *equal, last_equal = (
+            column == bindparam(name) for column, name in zip(key, self._names, strict=True)
+        )
+        last, position = key[-1], key[-1].table.c.log_index
+        value = bindparam(self._names[-1], type_=last.type)
+        if newest_first:
+            query = query.where(position < bindparam("bound")).order_by(last.desc(), position.desc())
+        else:
+            query = query.where(position >= bindparam("bound")).order_by(last, position)
+        query = query.where(*equal).limit(bindparam("limit"))
+        self._sqlite = Statement(query.where(last_equal))
+        # Given "=", PostgreSQL may walk a shorter index, even the whole log's, and skip the rows of other
+        # keys: it expects few if one key has most rows. Given a range, only this index yields the order.
+        self._postgres = Statement(query.where(last.between(value, value)))
+
+    async def __call__(
+        self, connection: Connection, key: Sequence[object], bound: int, limit: int, **values: Any
+    ) -> Rows:
+        statement = self._postgres if is_postgres(connection) else self._sqlite
+        values.update(zip(self._names, key, strict=True))
+        return await statement(connection, bound=bound, limit=limit, **values)
 
 
 async def insert_rows(connection: Connection, table: Table, rows: Rows) -> None:
     """Insert rows that give every column, in the table's order, with one statement."""
     if is_postgres(connection):
-        columns = zip(table.c.keys(), zip(*rows, strict=True), strict=True)
-        await _insert_arrays(table)(connection, **{f"all_{name}": values for name, values in columns})
+        await driver_of(connection).copy_records_to_table(table.name, records=rows)
     else:
         await connection.exec_driver_sql(_insert_values(table), [tuple(row) for row in rows])
+
+
+async def lock_key(connection: Connection, key: bytes) -> None:
+    """Keep others who lock `key` waiting until this transaction ends. SQLite has only one writer anyway."""
+    if is_postgres(connection):
+        await _ADVISORY_LOCK(connection, key=int.from_bytes(key[:8], signed=True))
 
 
 def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
     """An insert that has `on_conflict_do_update` and `on_conflict_do_nothing`."""
     return postgresql.insert(table) if is_postgres(connection) else sqlite.insert(table)
-
-
-@cache
-def _insert_arrays(table: Table) -> Statement:
-    arrays = (bindparam(f"all_{c.name}", type_=postgresql.ARRAY(c.type)) for c in table.c)
-    return Statement(insert(table).from_select(table.c.keys(), select(*map(func.unnest, arrays))))
 
 
 @cache

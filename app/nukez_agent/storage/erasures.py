@@ -8,6 +8,7 @@ from .database import Connection
 from .dialects import Lookup, insert_rows
 from .entries import BLANK, locker_key
 from .schema import entries, erasures
+from .summaries import forget_summaries
 
 _AT_INDEXES = Lookup(
     entries.c.log_index, select(entries.c.entry, entries.c.project_id, entries.c.locker).where
@@ -43,6 +44,8 @@ async def blank_snapshots(connection: Connection, indexes: Sequence[int], record
 
     Hold the head's lock.
     """
+    for locker in {row[2] for row in await _AT_INDEXES(connection, indexes)}:
+        await forget_summaries(connection, locker)
     await connection.execute(update(entries).where(entries.c.log_index.in_(indexes)).values(BLANK))
     await insert_rows(connection, erasures, [(index, record_index) for index in indexes])
 

@@ -41,7 +41,42 @@ entries = Table(
     Index("entries_by_receipt", "receipt", unique=True),
     Index("entries_by_locker", "locker", "log_index"),
     Index("entries_by_project", "locker", "project_id", "log_index"),
-    Index("entries_by_session", "locker", "session", "total_tool_calls", "timestamp", "log_index"),
+    Index("entries_by_session", "locker", "session", "log_index"),
+)
+
+# The next three tables are derived from `entries`, and may be emptied together. See summaries.py.
+summaries = Table(
+    "summaries",
+    metadata,
+    Column("id", LargeBinary, primary_key=True),
+    Column("locker", LargeBinary, nullable=False),
+    Column("cutoff", BigInteger, nullable=False),
+    Column("next_index", BigInteger, nullable=False),
+    Index("summaries_by_locker", "locker", "cutoff", unique=True),
+)
+
+# Each session's furthest snapshot.
+summary_sessions = Table(
+    "summary_sessions",
+    metadata,
+    Column("session_key", LargeBinary, primary_key=True),
+    Column("project_id", Text, primary_key=True),
+    Column("summary", LargeBinary, nullable=False),
+    Column("total_tool_calls", BigInteger, nullable=False),
+    Column("timestamp", Double, nullable=False),
+    Column("log_index", BigInteger, nullable=False),
+    Index("summary_sessions_in_order", "summary", "log_index"),
+    Index("summary_sessions_by_project", "summary", "project_id", "log_index"),
+)
+
+summary_projects = Table(
+    "summary_projects",
+    metadata,
+    Column("summary", LargeBinary, primary_key=True),
+    Column("project_id", Text, primary_key=True),
+    Column("sessions", BigInteger, nullable=False),
+    Column("snapshots", BigInteger, nullable=False),
+    Column("last_timestamp", Double, nullable=False),
 )
 
 revocations = Table(

@@ -1,76 +1,34 @@
 """A team's view of the log: what its keys share, below the cutoff of each key that was removed."""
 
+from collections import defaultdict
 from collections.abc import Callable
 
-from sqlalchemy import ColumnElement, exists, func, select
+from sqlalchemy import exists, select
 
-from nukez_protocol.documents import Project
 from nukez_protocol.limits import MAX_INTEGER
 
 from .database import Connection
-from .entries import Entry, locker_key, session_key
-from .lockers import is_furthest
+from .entries import Entry, locker_key
+from .listings import Source
 from .records import list_records
 from .rosters import read_roster
-from .schema import ALL_PROJECTS, entries, erasures, records, team_keys, team_shares
-
-_CUTOFF = func.coalesce(team_keys.c.cutoff, MAX_INTEGER)
-_KEYS_WITH_ENTRIES = team_keys.join(entries, entries.c.locker == team_keys.c.locker)
-_SHARE_OF_KEY = (team_shares.c.team_id == team_keys.c.team_id) & (
-    team_shares.c.identity == team_keys.c.identity
-)
+from .schema import ALL_PROJECTS, erasures, records, team_keys, team_shares
+from .summaries import NO_CUTOFF, View
 
 
-def _shared(team_id: str, member: str | None) -> ColumnElement[bool]:
-    project = (team_shares.c.project_id == ALL_PROJECTS) | (team_shares.c.project_id == entries.c.project_id)
-    shared = (
-        (team_keys.c.team_id == team_id)
-        & (entries.c.log_index < _CUTOFF)
-        & exists().where(_SHARE_OF_KEY, project)
+async def read_sources(connection: Connection, team_id: str, member: str | None) -> list[Source]:
+    """What the team may read of each key that shares anything, or of one member's keys."""
+    query = select(team_keys.c.locker, team_keys.c.cutoff, team_shares.c.project_id).where(
+        team_keys.c.team_id == team_id,
+        team_shares.c.team_id == team_id,
+        team_shares.c.identity == team_keys.c.identity,
     )
-    return shared if member is None else shared & (team_keys.c.member == member)
-
-
-async def list_entries(
-    connection: Connection,
-    team_id: str,
-    *,
-    member: str | None,
-    project_id: str | None,
-    session_id: str | None,
-    latest: bool,
-    before: int | None,
-    limit: int,
-) -> list[Entry]:
-    """Newest first. `latest` keeps only each session's furthest snapshot below its key's cutoff."""
-    query = select(entries).select_from(_KEYS_WITH_ENTRIES).where(_shared(team_id, member))
-    if project_id is not None:
-        query = query.where(entries.c.project_id == project_id)
-    if session_id is not None:
-        query = query.where(entries.c.session == session_key(session_id))
-    if before is not None:
-        query = query.where(entries.c.log_index < before)
-    if latest:
-        query = query.where(is_furthest(below=_CUTOFF))
-    rows = await connection.execute(query.order_by(entries.c.log_index.desc()).limit(limit))
-    return [Entry(*row) for row in rows]
-
-
-async def list_projects(connection: Connection, team_id: str, member: str | None) -> list[Project]:
-    sessions = (
-        select(
-            entries.c.project_id, func.count().label("snapshots"), func.max(entries.c.timestamp).label("last")
-        )
-        .select_from(_KEYS_WITH_ENTRIES)
-        .where(_shared(team_id, member))
-        .group_by(entries.c.project_id, entries.c.locker, entries.c.session)
-        .subquery()
-    )
-    query = select(
-        sessions.c.project_id, func.count(), func.sum(sessions.c.snapshots), func.max(sessions.c.last)
-    ).group_by(sessions.c.project_id)
-    rows = sorted(await connection.execute(query))  # the same order on any collation
-    return [Project(name, count, int(snapshots), last) for name, count, snapshots, last in rows]
+    if member is not None:
+        query = query.where(team_keys.c.member == member)
+    shared = defaultdict(list)
+    for locker, cutoff, project in await connection.execute(query):
+        shared[View(locker, NO_CUTOFF if cutoff is None else cutoff)].append(project)
+    return [Source(view, None if ALL_PROJECTS in projects else projects) for view, projects in shared.items()]
 
 
 async def list_erasures(

@@ -15,11 +15,12 @@ from ...storage import lockers
 from ...storage.access import has_locker
 from ...storage.database import Connection
 from ...storage.entries import Entry
+from ...storage.listings import Selection
 from ...storage.records import list_locker_records
 from ..admission import ROW_BYTES
-from ..bodies import json_response, read_json
+from ..bodies import read_json
 from ..context import client_address, context_of
-from ..listings import Latest, Name, receipt_page
+from ..listings import Latest, Name, project_list, receipt_page, snapshot_page
 from ..openapi import NEEDS_READ_TOKEN, gives, refuses, takes
 from ..paging import DEFAULT_PAGE_SIZE, Cursor, Limit, position
 from ..tokens import open_locker, require_owner
@@ -50,19 +51,8 @@ async def list_snapshots(
 ) -> Response:
     """List a locker's receipts. A locker with nothing in it gives an empty list."""
     await open_locker(request, locker_id)
-
-    async def read(connection: Connection, count: int) -> list[Entry]:
-        return await lockers.list_entries(
-            connection,
-            locker_id,
-            project_id=project_id,
-            session_id=session_id,
-            latest=latest,
-            before=position(cursor),
-            limit=count,
-        )
-
-    return await receipt_page(request, locker_id, limit, read)
+    selection = Selection(project_id, session_id, latest, before=position(cursor))
+    return await snapshot_page(request, locker_id, selection, limit)
 
 
 @router.get(
@@ -89,10 +79,8 @@ async def list_records(
 )
 async def list_projects(request: Request, locker_id: LockerId) -> Response:
     """List a locker's projects, each with its counts."""
-    context = context_of(request)
     await open_locker(request, locker_id)
-    async with context.listings.turn(locker_id), context.database.reading() as connection:
-        return json_response(ProjectList(await lockers.list_projects(connection, locker_id)))
+    return await project_list(request, locker_id)
 
 
 @router.post(

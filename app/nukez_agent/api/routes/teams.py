@@ -9,10 +9,10 @@ from nukez_protocol.documents import ProjectList, ReceiptPage, RecordPage
 from ...storage import teams
 from ...storage.database import Connection
 from ...storage.entries import Entry
+from ...storage.listings import Selection
 from ...storage.records import list_team_records
-from ..bodies import json_response
 from ..context import context_of
-from ..listings import Latest, Member, Name, receipt_page
+from ..listings import Latest, Member, Name, project_list, receipt_page, snapshot_page
 from ..openapi import NEEDS_TEAM_TOKEN, gives, refuses
 from ..paging import DEFAULT_PAGE_SIZE, Cursor, Limit, position
 from ..tokens import open_team
@@ -63,20 +63,8 @@ async def list_team_snapshots(
     Of a removed key, only the snapshots below its cutoff are listed or counted.
     """
     await open_team(request, team_id)
-
-    async def read(connection: Connection, count: int) -> list[Entry]:
-        return await teams.list_entries(
-            connection,
-            team_id,
-            member=member,
-            project_id=project_id,
-            session_id=session_id,
-            latest=latest,
-            before=position(cursor),
-            limit=count,
-        )
-
-    return await receipt_page(request, team_id, limit, read)
+    selection = Selection(project_id, session_id, latest, before=position(cursor))
+    return await snapshot_page(request, team_id, selection, limit, member)
 
 
 @router.get(
@@ -86,10 +74,8 @@ async def list_team_snapshots(
 )
 async def list_team_projects(request: Request, team_id: TeamId, member: Member = None) -> Response:
     """List the projects that a team's keys share, each with its counts, to its admins and members."""
-    context = context_of(request)
     await open_team(request, team_id)
-    async with context.listings.turn(team_id), context.database.reading() as connection:
-        return json_response(ProjectList(await teams.list_projects(connection, team_id, member)))
+    return await project_list(request, team_id, member)
 
 
 @router.get(
