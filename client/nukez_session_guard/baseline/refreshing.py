@@ -1,6 +1,6 @@
 """Brings a project's saved receipts up to date from the locker, and reports a service that cheats."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -97,13 +97,16 @@ def _fetch(
 
 
 def attempt(
-    settings: Settings, seconds: float, read: Callable[["ServiceClient"], tuple[str, ...]]
+    settings: Settings,
+    seconds: float,
+    read: Callable[["ServiceClient"], tuple[str, ...]],
+    patience: float = 0.0,
 ) -> Refresh:
     """Run `read`, which returns what it found withheld, and tell a service that lies from one that's down."""
     from ..service.client import ServiceClient
 
     try:
-        with ServiceClient(settings.service_url(), within=seconds) as client:
+        with ServiceClient(settings.service_url(), within=seconds, patience=patience) as client:
             return Refresh(problems=read(client))
     except UntrustedKeyError as error:
         return Refresh(problems=(error.detail,))
@@ -134,6 +137,10 @@ def withheld(
     missing = _behind(held, listed)
     if missing:  # a session that moves on between two pages is on neither
         missing = _behind(missing, read_again())
+    return withholding(url, missing)
+
+
+def withholding(url: str, missing: Collection[SessionKey]) -> tuple[str, ...]:
     if not missing:
         return ()
     project, session = min(missing)

@@ -24,7 +24,7 @@ _PANELS = {
     "Did my agent get worse?": ("scan", "compare", "status", "explain", "open", "demo", "baseline"),
     "Watch new sessions": ("init", "watch", "run", "statusline", "pause", "resume", "hooks"),
     "Prove it, or check a proof": ("verify", "attest", "receipt", "export", "trust", "monitor"),
-    "Work as a team": ("share", "fleet"),
+    "Work as a team": ("team", "share", "fleet"),
     "Your key and your data": ("keygen", "exclude", "flush", "uninstall"),
 }
 _PANEL_OF = {name: panel for panel, names in _PANELS.items() for name in names}

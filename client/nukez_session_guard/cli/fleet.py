@@ -1,30 +1,39 @@
 import json
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from enum import StrEnum
 from typing import Annotated
 
 import typer
 
 from ..drift.pooling import check_alert_threshold
-from ..errors import InputError, StateError
+from ..errors import InputError, ServiceError, StateError
 from ..fleet import team
 from ..fleet.alarms import Alarm, Command, Webhook
 from ..fleet.view import DEFAULT_THRESHOLD
-from ..fleet.watch import Look, look, sound_alarms
+from ..fleet.watch import Look, look, look_at_team, sound_alarms, sound_project_alarms
 from ..home.dates import minute
 from ..home.files import decode_text
-from ..home.settings import Settings, load_settings
+from ..home.settings import load_settings
 from ..status.project import EXIT_STATUS
+from ..teams.view import load_team
 from .app import new_app
 from .reports.fleet import gist, report
 from .reports.verdict import show
+from .team_options import TeamNameOption, TeamOption
 from .terminal import JsonOption, UrlOption, complain, console, say, say_json
 
 command = new_app(
     "Show the last hour's sessions, yours and your teammates', and whether they drift together.\n\n"
     "Exit status: 0 no alert, 4 a locker couldn't be read or didn't verify, 6 a fleet alert."
 )
+
+
+class Trigger(StrEnum):
+    FLEET = "fleet"
+    PROJECT = "project"
 
 
 @command.callback(invoke_without_command=True, no_args_is_help=False)
@@ -45,6 +54,11 @@ def fleet(
         str | None,
         typer.Option("--exec", metavar="COMMAND", help="Run this on a fleet alert, such as 'nukez pause'."),
     ] = None,
+    on: Annotated[
+        Trigger, typer.Option(help="With project, --webhook and --exec also fire when one project drifts.")
+    ] = Trigger.FLEET,
+    of_team: TeamOption = False,
+    team_name: TeamNameOption = None,
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -56,31 +70,47 @@ def fleet(
     # The command goes first, so that a slow webhook can't delay a pause.
     alarms: list[Alarm] = [] if execute is None else [Command(execute)]
     alarms += [] if webhook is None else [Webhook(webhook)]
+    if on is Trigger.PROJECT and not alarms:
+        raise InputError("--on project has nothing to set off: add --webhook, NUKEZ_WEBHOOK_URL or --exec")
     settings = load_settings(url=url)
+
+    def take_look() -> Look:
+        if of_team or team_name:
+            return look_at_team(load_team(settings, team_name), time.time(), threshold)
+        return look(settings, time.time(), threshold)
+
+    def sound(seen: Look) -> list[str]:
+        failures = sound_alarms(settings, seen, alarms)
+        failures += sound_project_alarms(settings, seen, alarms) if on is Trigger.PROJECT else ()
+        return list(dict.fromkeys(failures))
+
     if watch:
         with suppress(KeyboardInterrupt):
-            _watch(settings, threshold, alarms, interval, as_json)
+            _watch(take_look, sound, interval, as_json)
         return
-    seen = look(settings, time.time(), threshold)
+    seen = take_look()
     if as_json:
         say_json(seen.to_dict())
     else:
         show(*report(seen))
-    for failure in sound_alarms(settings, seen, alarms):
+    for failure in sound(seen):
         complain(failure)
     if seen.fleet.health.fleet_alert:
         raise typer.Exit(EXIT_STATUS["fleet_alert"])
     raise typer.Exit(0 if seen.complete else EXIT_STATUS["stale"])
 
 
-def _watch(settings: Settings, threshold: float, alarms: list[Alarm], interval: float, as_json: bool) -> None:
+def _watch(
+    take_look: Callable[[], Look], sound: Callable[[Look], list[str]], interval: float, as_json: bool
+) -> None:
     shown: object = None
     complaints: list[str] = []
     while True:
         try:
-            seen = look(settings, time.time(), threshold)
-            failures = sound_alarms(settings, seen, alarms)
-        except StateError as error:  # a full disk or a busy file must not end the watch
+            seen = take_look()
+            failures = sound(seen)
+        # A full disk or a busy file must not end the watch, nor an outage while we look for our team.
+        except (StateError, ServiceError) as error:
             failures = [str(error)]
         else:
             if (sys.stdout.isatty() and not as_json) or gist(seen) != shown:

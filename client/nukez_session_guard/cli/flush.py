@@ -9,6 +9,7 @@ from ..home.settings import load_settings
 from ..hooks.sessions import catch_up
 from ..locker.delivery import Delivery, deliver
 from ..locker.outbox import Outbox
+from ..locker.records import resend_records
 from .terminal import JsonOption, UrlOption, complain, say, say_json
 
 TimeoutOption = Annotated[
@@ -18,7 +19,7 @@ TimeoutOption = Annotated[
 
 def command(
     everything: Annotated[
-        bool, typer.Option("--all", help="Send every saved snapshot again, for a new service or origin.")
+        bool, typer.Option("--all", help="Send all that is saved again, for a new service or origin.")
     ] = False,
     url: UrlOption = None,
     timeout: TimeoutOption = 120.0,
@@ -32,6 +33,8 @@ def command(
     outbox = Outbox(settings)
     outbox.claim(again=everything)
     delivery = deliver(settings, timeout, progress=_show_progress if sys.stderr.isatty() else None)
+    for problem in resend_records(settings) if everything and not delivery.error else ():
+        complain(f"warning: {problem}")
     set_aside = outbox.refused()
     if as_json:
         say_json(

@@ -1,5 +1,6 @@
 import time
 from collections.abc import Iterator
+from typing import NoReturn
 
 import typer
 from rich.text import Text
@@ -10,6 +11,9 @@ from ..home.dates import ago, minute
 from ..home.settings import Settings, load_settings
 from ..status.news import project_news, tell_once
 from ..status.project import EXIT_STATUS, Status, project_status
+from ..status.team import team_status
+from ..teams.view import load_team
+from .reports.team import status_lines
 from .reports.verdict import (
     OfflineOption,
     ProjectOption,
@@ -21,11 +25,14 @@ from .reports.verdict import (
     nothing_recorded,
     show,
 )
+from .team_options import TeamNameOption, TeamOption
 from .terminal import JsonOption, UrlOption, say_json
 
 
 def command(
     project: ProjectOption = None,
+    of_team: TeamOption = False,
+    team_name: TeamNameOption = None,
     offline: OfflineOption = False,
     url: UrlOption = None,
     as_json: JsonOption = False,
@@ -35,6 +42,8 @@ def command(
     Exit status: 0 steady, 3 learning, 4 stale, 5 drifting, 6 fleet_alert, 7 paused.
     """
     settings = load_settings(url=url)
+    if of_team or team_name:
+        _show_team(settings, team_name, project, offline, as_json)
     status = project_status(settings, fresh_project(settings, project, offline))
     news = project_news(settings, status.project, status.baseline.agents)
     if as_json:  # a program that asks must not use up the user's one telling
@@ -43,6 +52,17 @@ def command(
         untold = (labelled("News", each.message) for each in news if tell_once(settings.home, each))
         lines = *_findings(status), *untold, *_basis(settings, status), *_next_steps(status, project)
         show(headline(status.project, status.state), *lines)
+    raise typer.Exit(EXIT_STATUS[status.state])
+
+
+def _show_team(
+    settings: Settings, name: str | None, project: str | None, offline: bool, as_json: bool
+) -> NoReturn:
+    status = team_status(load_team(settings, name, offline=offline), time.time(), project)
+    if as_json:
+        say_json(status.to_dict())
+    else:
+        show(*status_lines(status, time.time()))
     raise typer.Exit(EXIT_STATUS[status.state])
 
 

@@ -1,30 +1,27 @@
-"""Sharing lockers, and reading those of the team."""
+"""Sharing a locker by a read token, and reading the lockers whose tokens we hold."""
 
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
-from itertools import takewhile
 
 from nukez_protocol import Signer, locker_id, sign_read_token
-from nukez_protocol.limits import MAX_PAGE_SIZE
 from nukez_protocol.snapshot import is_name
 from nukez_protocol.tokens import check_read_token, sign_revocation
 
-from ..baseline.refreshing import Refresh, attempt, has_service, withheld
+from ..baseline.refreshing import Refresh, attempt, has_service, withholding
 from ..drift import FLEET_WINDOW_SECONDS
 from ..errors import InputError
 from ..home.settings import Settings
 from ..locker.reading import read_locker
+from ..locker.records import read_records
 from ..service.client import ServiceClient
 from ..signing.handler import SigningHandler
 from ..signing.keys import find_key
-from ..verification.proofs import Attested
+from ..teams.store import at_service
 from ..verification.trust import Pins
 from .store import FleetStore, Teammate
 from .view import YOU
 
-_POLL_PAGE_SIZE = 50
 _READ_SECONDS = 60.0  # the first read of a locker takes all of it
 _REQUEST_SECONDS = 10.0
 _READERS = 8
@@ -53,7 +50,7 @@ def add_teammate(settings: Settings, name: str, token: str, now: float) -> tuple
         )
     grant = check_read_token(token, lambda audience: True, now)
     teammate = Teammate(name, grant.signer_identity, grant.audience, token)
-    _at(settings, teammate.url).service_url()
+    at_service(settings, teammate.url).service_url()
     store, key = FleetStore(settings.home), find_key(settings)
     if key and key.identity == teammate.signer:
         raise InputError("that token is your own: your sessions are in the fleet already, from every machine")
@@ -87,27 +84,17 @@ def refresh_fleet(settings: Settings, now: float) -> dict[str, Refresh]:
 
 
 def _refresh(settings: Settings, teammate: Teammate, now: float) -> Refresh:
-    settings = _at(settings, teammate.url)
+    settings = at_service(settings, teammate.url)
     refresh = attempt(settings, _READ_SECONDS, lambda client: _fetch(client, settings, teammate, now))
     return refresh if teammate.name != YOU or refresh.problems or has_service(settings) else Refresh()
 
 
 def _fetch(client: ServiceClient, settings: Settings, teammate: Teammate, now: float) -> tuple[str, ...]:
-    pins, store = Pins(settings), FleetStore(settings.home)
-    held = store.held(teammate.signer, pins.current_key(client), now - FLEET_WINDOW_SECONDS)
-    # The listing is newest first. Reading down to the oldest held session shows what is new and what is gone.
-    oldest = min((index for _, _, index in held.values()), default=0)
-
-    def read() -> list[Attested]:
-        size = _POLL_PAGE_SIZE if held else MAX_PAGE_SIZE
-        receipts = read_locker(client, settings, teammate.token, latest=True, page_size=size)
-        listed = list(takewhile(lambda each: each.receipt.log.index >= oldest, receipts))
-        store.save(listed)
-        return listed
-
-    return withheld(client.url, held, read(), read)
-
-
-def _at(settings: Settings, url: str) -> Settings:
-    """A token is good only at the service that it names. A log key named for ours is not that one's."""
-    return settings if url == settings.url else replace(settings, url=url, log_key=None)
+    missing = FleetStore(settings.home).sessions.update(
+        lambda page_size: read_locker(client, settings, teammate.token, latest=True, page_size=page_size),
+        lambda: read_records(client, settings, locker_id(teammate.signer), teammate.token),
+        Pins(settings).current_key(client),
+        signer=teammate.signer,
+        since=now - FLEET_WINDOW_SECONDS,
+    )
+    return withholding(client.url, [(project, session) for _, project, session in missing])

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nukez_protocol.furthest import progress
 
-from ..baseline import Baseline, load_baseline
+from ..baseline import load_baseline
 from ..baseline.choices import BaselineStore
 from ..drift import FLEET_WINDOW_SECONDS, FleetHealth, FleetMember, SessionCounts, assess_fleet
 from ..drift.pooling import followed
@@ -15,12 +15,17 @@ from ..drift.sessions import as_number
 from ..home.settings import Settings
 from ..locker.streams import Streams
 from ..signing.keys import find_key
+from ..teams.sessions import SharedSessions
+from ..teams.verdicts import Baselines, baselines_of, messages, verdict
 from .store import FleetStore
+
+# Reading a team needs the HTTP client, which `nukez status` and the guards load only on first use.
+if TYPE_CHECKING:
+    from ..teams.view import TeamView
 
 YOU = "you"
 DEFAULT_THRESHOLD = 0.5
 
-_STATES = ("learning", "steady", "drifting")
 
 Snapshot = Mapping[str, Any]
 
@@ -78,56 +83,83 @@ class Fleet:
     reporters: tuple[Reporter, ...]
 
 
+@dataclass(frozen=True, slots=True)
+class Source:
+    """Where one signer's sessions come from."""
+
+    name: str
+    signer: str
+    last_reported: float | None
+    snapshots: Callable[[float], Iterable[Snapshot]]
+    """Those that reported since a time."""
+    baselines: Baselines
+
+
 def load_fleet(settings: Settings, now: float, threshold: float = DEFAULT_THRESHOLD) -> Fleet:
+    return judge_fleet(own_sources(settings), now, threshold)
+
+
+def judge_fleet(sources: Iterable[Source], now: float, threshold: float = DEFAULT_THRESHOLD) -> Fleet:
+    reporters = tuple(
+        Reporter(source.name, source.signer, source.last_reported, tuple(_judge(source, now)))
+        for source in sources
+    )
+    members = [session.member for reporter in reporters for session in reporter.sessions]
+    return Fleet(assess_fleet(members, threshold), reporters)
+
+
+def own_sources(settings: Settings) -> list[Source]:
+    """You, and those whose tokens you hold."""
     store, key = FleetStore(settings.home), find_key(settings)
-    reporters = [_you(settings, store, key.identity, now)] if key else []
-    reporters += [
-        _teammate(store, teammate.name, teammate.signer, now)
+    sources = [_you(settings, store.sessions, key.identity)] if key else []
+    return sources + [
+        _shared(store.sessions, teammate.name, teammate.signer)
         for teammate in store.teammates()
         if not key or teammate.signer != key.identity
     ]
-    members = [session.member for reporter in reporters for session in reporter.sessions]
-    return Fleet(assess_fleet(members, threshold), tuple(reporters))
 
 
-def _you(settings: Settings, store: FleetStore, signer: str, now: float) -> Reporter:
-    """Your locker, and what you signed here that may not have reached it."""
-    since, signed = now - FLEET_WINDOW_SECONDS, Streams(settings)
-    recent = [each.snapshot for each in signed.furthest(signer, since=since)]
-    here = recent or [each.snapshot for each in signed.furthest(signer, newest=1)]
-    times = [store.last_reported(signer), *(snapshot["timestamp"] for snapshot in here)]
-    choice = cache(BaselineStore(settings.home).choice)
-    # A reset accepts a change, and so withdraws the verdicts signed before it.
-    snapshots = [
-        snapshot
-        for snapshot in (*store.snapshots(signer, since=since), *recent)
-        if snapshot["timestamp"]
-        >= (choice(snapshot["project_id"], SessionCounts.from_snapshot(snapshot).agent).reset_at or 0.0)
+def team_sources(team: "TeamView") -> list[Source]:
+    """The keys that are in the team now, and share something."""
+    places = sorted(team.roster.places.items(), key=lambda pair: pair[1].member)
+    return [
+        _shared(team.sessions, place.member, key)
+        for key, place in places
+        if place.projects and not place.removed
     ]
-    baseline = cache(lambda project: load_baseline(settings, signer, project))
-    last = max((time for time in times if time is not None), default=None)
-    return Reporter(YOU, signer, last, tuple(_judge(snapshots, baseline, now)))
 
 
-def _teammate(store: FleetStore, name: str, signer: str, now: float) -> Reporter:
-    @cache
-    def baseline(project: str) -> Baseline:
-        return Baseline(map(SessionCounts.from_snapshot, store.snapshots(signer, project=project)))
+def _you(settings: Settings, locker: SharedSessions, signer: str) -> Source:
+    """Your locker, and what you signed here that may not have reached it."""
+    signed, choice = Streams(settings), cache(BaselineStore(settings.home).choice)
 
-    snapshots = store.snapshots(signer, since=now - FLEET_WINDOW_SECONDS)
-    return Reporter(name, signer, store.last_reported(signer), tuple(_judge(snapshots, baseline, now)))
+    def snapshots(since: float) -> Iterator[Snapshot]:
+        here = (each.snapshot for each in signed.furthest(signer, since=since))
+        for snapshot in (*locker.snapshots(signer, since=since), *here):
+            # A reset accepts a change, and so withdraws the verdicts signed before it.
+            reset_at = choice(snapshot["project_id"], SessionCounts.from_snapshot(snapshot).agent).reset_at
+            if snapshot["timestamp"] >= (reset_at or 0.0):
+                yield snapshot
+
+    newest = (each.snapshot["timestamp"] for each in signed.furthest(signer, newest=1))
+    last = max((time for time in (locker.last_reported(signer), *newest) if time is not None), default=None)
+    return Source(
+        YOU, signer, last, snapshots, cache(lambda project: load_baseline(settings, signer, project))
+    )
 
 
-def _judge(
-    snapshots: Iterable[Snapshot], baseline: Callable[[str], Baseline], now: float
-) -> Iterator[FleetSession]:
-    """Each session has the verdict that its signer signed, or else that of the signer's own history."""
-    for snapshot, session in _together(snapshots, now):
-        drift = snapshot.get("drift")
-        if not (isinstance(drift, dict) and drift.get("state") in _STATES):
-            drift = baseline(session.project_id).assess_counts(session).to_field()
+def _shared(sessions: SharedSessions, name: str, signer: str) -> Source:
+    def snapshots(since: float) -> Iterable[Snapshot]:
+        return sessions.snapshots(signer, since=since)
+
+    return Source(name, signer, sessions.last_reported(signer), snapshots, baselines_of(sessions, signer))
+
+
+def _judge(source: Source, now: float) -> Iterator[FleetSession]:
+    for snapshot, session in _together(source.snapshots(now - FLEET_WINDOW_SECONDS), now):
+        drift = verdict(snapshot, source.baselines)
         member = FleetMember.from_snapshot({**snapshot, "drift": drift})
-        yield FleetSession(session, member, drift["state"], _messages(drift.get("alerts")))
+        yield FleetSession(session, member, drift["state"], messages(drift))
 
 
 def _together(snapshots: Iterable[Snapshot], now: float) -> list[tuple[Snapshot, SessionCounts]]:
@@ -154,9 +186,3 @@ def _identity(snapshot: Snapshot) -> tuple[str, str | float]:
 def _is_over(snapshot: Snapshot) -> bool:
     # A session between two checkpoints is silent too, so only one that says it's over can be followed.
     return snapshot.get("final") is True or snapshot.get("backfilled") is True
-
-
-def _messages(alerts: object) -> tuple[str, ...]:
-    """Any client may have signed these, so they may hold anything."""
-    fields = (alert for alert in alerts if isinstance(alert, dict)) if isinstance(alerts, list) else ()
-    return tuple(alert["message"][:200] for alert in fields if isinstance(alert.get("message"), str))[:5]

@@ -1,17 +1,20 @@
-"""One look at the fleet: read the lockers, judge, and sound each alarm once an episode."""
+"""One look at the fleet: read the sessions, judge them, and sound each alarm once an episode."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
 from ..baseline import Refresh
 from ..errors import AlarmError
 from ..history.exclusions import Exclusions
 from ..home.settings import Settings
+from ..teams.verdicts import SILENT_SECONDS, Standing, standings
+from ..teams.view import TeamView
 from .alarms import Alarm, Alert
 from .store import FleetStore
 from .team import refresh_fleet
-from .view import DEFAULT_THRESHOLD, Fleet, latest_alerts, load_fleet
+from .view import DEFAULT_THRESHOLD, Fleet, Source, judge_fleet, latest_alerts, own_sources, team_sources
 
 _LINES_IN_ALERT = 10
 
@@ -21,14 +24,30 @@ class Look:
     fleet: Fleet
     refreshes: dict[str, Refresh]
     at: float
+    team: TeamView | None = None
+    sources: Sequence[Source] = ()
 
     def troubles(self, name: str) -> tuple[str, ...]:
         """Why a signer's sessions may be missing or out of date."""
         return self.refreshes.get(name, Refresh()).troubles
 
     @property
+    def team_troubles(self) -> tuple[str, ...]:
+        return self.team.troubles if self.team else ()
+
+    @property
     def complete(self) -> bool:
-        return not any(map(self.troubles, self.refreshes))
+        return not (self.team_troubles or any(map(self.troubles, self.refreshes)))
+
+    def drifting_projects(self) -> dict[str, list[Standing]]:
+        """Each project's baselines that drift, of those that have had a session in the last week."""
+        projects: dict[str, list[Standing]] = {}
+        for source in self.sources:
+            recent = source.snapshots(self.at - SILENT_SECONDS)
+            for each in standings(source.name, source.signer, recent, source.baselines, self.at):
+                if each.state == "drifting":
+                    projects.setdefault(each.project, []).append(each)
+        return projects
 
     def to_dict(self) -> dict[str, Any]:
         signers = [
@@ -41,42 +60,94 @@ class Look:
             }
             for reporter in self.fleet.reporters
         ]
-        return {**self.fleet.health.to_dict(), "signers": signers}
+        team = {"team": self.team.to_dict()} if self.team else {}
+        return {**self.fleet.health.to_dict(), **team, "signers": signers}
 
 
 def look(settings: Settings, now: float, threshold: float = DEFAULT_THRESHOLD) -> Look:
     refreshes = refresh_fleet(settings, now)
-    return Look(load_fleet(settings, now, threshold), refreshes, now)
+    sources = own_sources(settings)
+    return Look(judge_fleet(sources, now, threshold), refreshes, now, sources=sources)
+
+
+def look_at_team(team: TeamView, now: float, threshold: float = DEFAULT_THRESHOLD) -> Look:
+    sources = team_sources(team)
+    return Look(judge_fleet(sources, now, threshold), {}, now, team, sources)
 
 
 def sound_alarms(settings: Settings, seen: Look, alarms: Iterable[Alarm]) -> list[str]:
     """Sound those that this episode has not set off yet, in any process. Returns what failed."""
     store, health, failures = FleetStore(settings.home), seen.fleet.health, []
     for alarm in alarms:
-        if health.fleet_alert and store.claim(alarm.key, seen.at):
-            try:
-                alarm.sound(Alert(health.fleet_alert, tuple(_lines(settings, seen.fleet)), seen.to_dict()))
-            except AlarmError as error:
-                failures.append(f"{error}; it will be tried again" if error.retry else str(error))
-                if error.retry:
-                    store.release(alarm.key)
+        key = _episode_key(alarm, seen)
+        if health.fleet_alert and store.claim(key, seen.at):
+            alert = Alert(health.fleet_alert, _fleet_lines(settings, seen.fleet), seen.to_dict())
+            failures += _sound(alarm, alert, partial(store.release, key))
         elif health.calm and not health.fleet_alert:
-            store.release(alarm.key)
+            store.release(key)
         else:
-            store.prolong(alarm.key, seen.at)
+            store.prolong(key, seen.at)
     return failures
 
 
-def _lines(settings: Settings, fleet: Fleet) -> Iterator[str]:
+def sound_project_alarms(settings: Settings, seen: Look, alarms: Sequence[Alarm]) -> list[str]:
+    """The same for each project that drifts. Its episode lasts until it drifts for nobody."""
+    store, projects, failures = FleetStore(settings.home), seen.drifting_projects(), []
+    for alarm in alarms:
+        key = _episode_key(alarm, seen)
+        store.end_projects(key, but=projects, now=seen.at)
+        for project, drifting in projects.items():
+            if store.claim_project(key, project, seen.at):
+                alert = _project_alert(settings, seen, project, drifting)
+                failures += _sound(alarm, alert, partial(store.release_project, key, project))
+    return failures
+
+
+def _episode_key(alarm: Alarm, seen: Look) -> str:
+    """Or a calm team would end the episode of another that shares its alarm."""
+    return f"{alarm.key} {seen.team.roster.team_id}" if seen.team else alarm.key
+
+
+def _sound(alarm: Alarm, alert: Alert, release: Callable[[], None]) -> list[str]:
+    try:
+        alarm.sound(alert)
+    except AlarmError as error:
+        if error.retry:
+            release()
+        return [f"{error}; it will be tried again" if error.retry else str(error)]
+    return []
+
+
+def _project_alert(settings: Settings, seen: Look, project: str, drifting: list[Standing]) -> Alert:
+    name = "an excluded project" if Exclusions(settings.home).covers(project) else project
+    lines = [
+        f"{each.name}{f' with {each.agent[:40]}' if each.agent else ''}: {_reasons(each.alerts)}"
+        for each in drifting
+    ]
+    details = {"project": project, "drifting": [asdict(each) for each in drifting]}
+    return Alert(
+        f"PROJECT DRIFT: {name} is drifting.", _shortened(lines), {**seen.to_dict(), "project_alert": details}
+    )
+
+
+def _fleet_lines(settings: Settings, fleet: Fleet) -> tuple[str, ...]:
     """Who is drifting where, one line for each signer and project. An excluded project is not named."""
     lines = [
-        f"{reporter.name}, {project}: {'; '.join(latest_alerts(sessions)) or 'drifting'}"
+        f"{reporter.name}, {project}: {_reasons(latest_alerts(sessions))}"
         for reporter in fleet.reporters
         for project, sessions in reporter.by_project().items()
         if any(session.member.drifting for session in sessions)
         and not Exclusions(settings.home).covers(project)
     ]
-    for line in lines[:_LINES_IN_ALERT]:
-        yield " ".join(line.encode(errors="replace").decode().split())  # a teammate wrote some of it
-    if len(lines) > _LINES_IN_ALERT:
-        yield f"and {len(lines) - _LINES_IN_ALERT} more"
+    return _shortened(lines)
+
+
+def _reasons(alerts: Sequence[str]) -> str:
+    return "; ".join(alerts) or "drifting"
+
+
+def _shortened(lines: list[str]) -> tuple[str, ...]:
+    # A teammate wrote some of each line, so it may hold line breaks and lone surrogates.
+    shown = [" ".join(line.encode(errors="replace").decode().split()) for line in lines[:_LINES_IN_ALERT]]
+    more = len(lines) - len(shown)
+    return (*shown, f"and {more} more") if more else tuple(shown)

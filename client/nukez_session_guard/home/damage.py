@@ -22,7 +22,10 @@ _LOSSES = {
     "exclusions.db": "the list of excluded projects, which are sent until you `nukez exclude` them again",
     "trust.db": "the pinned keys and the last checkpoint of each log, so a service that has changed its key "
     "or its history would go unnoticed",
-    "fleet.db": "your teammates' tokens; `nukez fleet add` takes them again",
+    "fleet.db": "your teammates' tokens, which `nukez fleet add` takes again, and the rosters that you have "
+    "verified, so a service that hides a removal would go unnoticed",
+    "records.db": "the copies of the records that you signed, which `nukez flush --all` sends again to a "
+    "service that has lost them",
     "monitor.db": "the failures that the monitor has found, though not their files in evidence/",
     "settings.json": "the saved service and key file; `nukez init` saves them again",
     "aliases.json": "the names that you merged; `nukez scan --alias` merges them again",

@@ -9,6 +9,8 @@ NO_SECONDS_FROM = 1e11  # as seconds this is the year 5138, and as milliseconds 
 _LAST = datetime(9999, 12, 31, tzinfo=UTC).timestamp()  # a snapshot may claim any time
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
 
+AHEAD_SECONDS = 2 * 86400
+
 
 def day(timestamp: float) -> str:
     return f"{_moment(timestamp):%Y-%m-%d}"
@@ -20,7 +22,7 @@ def minute(timestamp: float) -> str:
 
 def is_ahead(timestamp: float, now: float) -> bool:
     """Whether only a wrong clock can have given this time. A wrong time zone is not that far off."""
-    return timestamp > now + 2 * 86400
+    return timestamp > now + AHEAD_SECONDS
 
 
 def ago(timestamp: float, now: float) -> str:

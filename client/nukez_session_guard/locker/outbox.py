@@ -86,10 +86,13 @@ class Outbox:
         with self._database.writing() as connection:
             store_snapshot(connection, submission, "waiting", self._service)
 
-    def claim(self, *, again: bool = False, unless_in: LogKey | None = None) -> None:
+    def claim(
+        self, *, again: bool = False, unless_in: LogKey | None = None, only: Collection[str] | None = None
+    ) -> None:
         """Have what waits for any service go to this one, as far as it is in this one's scope.
 
         With `again`, so does what was delivered or refused, unless the log of `unless_in` has it.
+        `only` limits all this to some projects.
         """
         if self._database.path.exists():
             self._database.write(
@@ -97,11 +100,13 @@ class Outbox:
                     queued_at = iif(state = 'waiting', queued_at, ?1)
                 WHERE {"true" if again else "state = 'waiting' AND service != ?3"}
                     AND (service = ?3 OR {_IN_SCOPE})
+                    AND (?4 IS NULL OR project IN (SELECT value FROM json_each(?4)))
                     AND (state = 'waiting' OR NOT EXISTS (
                         SELECT 1 FROM receipts WHERE receipt_id = snapshots.receipt_id AND log_key = ?2))""",
                 time.time(),
                 unless_in and str(unless_in),
                 self._service,
+                None if only is None else json.dumps(sorted(only)),
             )
 
     def set_scope(self, projects: Collection[str] | None) -> None:

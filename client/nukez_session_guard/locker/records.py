@@ -8,7 +8,8 @@ from nukez_protocol.records import Record, open_record
 from nukez_protocol.roster import LoggedRecord
 from nukez_protocol.submission import Oev
 
-from ..errors import VerificationError
+from ..errors import ServiceError, VerificationError
+from ..history.exclusions import Exclusions
 from ..home.database import Database
 from ..home.settings import Settings
 from ..service.client import ServiceClient
@@ -80,3 +81,23 @@ def read_records(
         verified = [check_record_receipt(receipt, [key]) for receipt in page]
         check_history(client, pins, key, {receipt.log.checkpoint for receipt in page})
         yield from verified
+
+
+def resend_records(settings: Settings) -> list[str]:
+    """Send again those that were signed for this service. Returns why any of them was not taken."""
+    exclusions, problems = Exclusions(settings.home), []
+    with ServiceClient(settings.service_url(), patience=10) as client:
+        for record in SignedRecords(settings).all():
+            if record.act.audience != client.url:
+                continue
+            named = getattr(record.act, "projects", "all")
+            if named != "all" and exclusions.among(named):
+                problems.append(f"a {record.act.kind} record was not sent: it names an excluded project")
+                continue
+            try:
+                send_record(client, settings, record)
+            except ServiceError as error:
+                problems.append(f"a {record.act.kind} record was not taken: {error}")
+                if error.code is None:  # the service is down, so the rest would fail too
+                    break
+    return problems

@@ -35,7 +35,9 @@ def comparison_lines(comparison: Comparison) -> Iterator[str]:
         yield "One side lies within a single day, and days vary: repeat this on another."
 
 
-def changes_lines(changes: Sequence[Change], projects: Sequence[str]) -> Iterator[str]:
+def changes_lines(
+    changes: Sequence[Change], projects: Sequence[str], flags: Sequence[str] = ()
+) -> Iterator[str]:
     if not changes:
         yield NO_CHANGES
         yield "To compare two periods instead: nukez compare date=..2026-03-07 date=2026-03-08.."
@@ -45,7 +47,7 @@ def changes_lines(changes: Sequence[Change], projects: Sequence[str]) -> Iterato
     yield "That is the newest of the changes in your history that have enough sessions:"
     for change in reversed(changes):
         yield f"  {day(change.at)}  {_FINDINGS[change.comparison.finding]:<9}  {change.title}"
-        yield f"    {change.comparison.command(projects)}"
+        yield f"    {change.comparison.command(projects, flags)}"
 
 
 def unmatched_lines(selectors: Sequence[Selector], sessions: Sequence[Observed]) -> Iterator[str]:

@@ -14,7 +14,10 @@ from .verdict import STYLES
 def report(seen: Look) -> Iterator[Text]:
     """The verdict comes last, since that is what stays on the screen."""
     fleet = seen.fleet
-    if not fleet.reporters:
+    if seen.team:
+        yield Text.assemble("Team ", (plain(seen.team.roster.name), "bold"))
+        yield from (Text(f"  {plain(trouble)}", "yellow") for trouble in seen.team_troubles)
+    elif not fleet.reporters:
         yield Text("Nobody reports yet: run `nukez init`, or `nukez fleet add NAME TOKEN` for a teammate.")
         return
     for reporter in fleet.reporters:
@@ -41,10 +44,11 @@ def report(seen: Look) -> Iterator[Text]:
 
 def gist(seen: Look) -> object:
     """What must change before a watch that is not on a terminal prints again."""
-    return seen.fleet.health.fleet_alert, [
+    reporters = [
         (each.name, seen.troubles(each.name), [(one.counts.session_id, one.state) for one in each.sessions])
         for each in seen.fleet.reporters
     ]
+    return seen.fleet.health.fleet_alert, seen.team_troubles, reporters
 
 
 def _row(session: FleetSession, now: float) -> Text:

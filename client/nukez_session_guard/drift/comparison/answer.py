@@ -90,9 +90,9 @@ class Comparison:
             f"each side needs {FEWEST_SESSIONS}, in projects that both have."
         )
 
-    def command(self, projects: Iterable[str] = ()) -> str:
+    def command(self, projects: Iterable[str] = (), flags: Iterable[str] = ()) -> str:
         options = [word for project in projects for word in ("--project", project)]
-        return shlex.join(["nukez", "compare", self.a.selector, self.b.selector, *options])
+        return shlex.join(["nukez", "compare", self.a.selector, self.b.selector, *options, *flags])
 
     def to_dict(self) -> dict[str, Any]:
         return {

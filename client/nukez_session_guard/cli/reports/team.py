@@ -1,0 +1,80 @@
+"""What `nukez team list` and `nukez status --team` print for people."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from rich.text import Text
+
+from nukez_protocol.records import Projects
+
+from ...home.dates import ago, minute
+from ...status.team import TeamStatus
+from ...teams.states import MemberState
+from ..terminal import plain
+from .verdict import STYLES, headline, labelled
+
+_NAME_WIDTH = 24
+
+
+def projects_in_words(projects: Projects | list[str]) -> str:
+    return "every project" if projects == "all" else ", ".join(projects) or "nothing"
+
+
+def roster_lines(team: dict[str, Any]) -> Iterator[Text]:
+    """`team` is as `nukez team list --json` gives it."""
+    yield Text.assemble((plain(team["name"]), "bold"), (f"  {team['id']} at {plain(team['url'])}", "dim"))
+    for problem in team["problems"]:
+        yield Text(f"  {plain(problem)}", "yellow")
+    width = _width([each["member"] for each in team["keys"] + team["invites"]])
+    for key in team["keys"]:
+        words = f"shares {projects_in_words(key['projects'])}" + " (this key)" * key["you"]
+        if key["cutoff"] is not None:
+            words = f"removed; its snapshots below log index {key['cutoff']} stay shared"
+        line = f"  {plain(key['member']):<{width}}  {key['role']:<6}  {key['key']}  {plain(words)}"
+        yield Text(line, "" if key["cutoff"] is None else "dim")
+    for invite in team["invites"]:
+        until = f"invited, until {minute(invite['expires_at'])}"
+        yield Text(f"  {plain(invite['member']):<{width}}  {invite['role']:<6}  {until}", "dim")
+
+
+def status_lines(status: TeamStatus, now: float) -> Iterator[Text]:
+    yield headline(status.view.roster.name, status.state)
+    if status.fleet_alert:
+        yield labelled("Fleet", f"{status.fleet_alert} See `nukez fleet --team`.", "red")
+    for trouble in status.view.troubles:
+        yield labelled("Stale", trouble, "yellow")
+    for member, last in status.silent.items():
+        yield labelled(
+            "Silent",
+            f"{member} {'has never reported' if last is None else f'last reported {ago(last, now)}'}",
+            "yellow",
+        )
+    if not status.projects:
+        yield labelled("Sessions", "nobody has shared one yet: see `nukez team list`, and `nukez init`")
+    width = _width([each.member for project in status.projects for each in project.members])
+    for project in status.projects:
+        yield Text()
+        yield Text.assemble((plain(project.project), "bold"), ": ", _state(project.state))
+        for each in project.members:
+            yield _member_line(each, width, now)
+            yield from (Text(f"    {plain(alert)}", "red") for alert in each.alerts if not each.silent)
+
+
+def _member_line(state: MemberState, width: int, now: float) -> Text:
+    word = "silent" if state.silent else state.state
+    facts = f"{state.sessions} session(s), the last {ago(state.last_reported, now)}"
+    if state.silent:
+        facts += f", then {state.state}"
+    elif state.state == "drifting" and state.agent:
+        facts += f", with {plain(state.agent)[:40]}"
+    return Text.assemble(
+        f"  {plain(state.member):<{width}}  ", _state(word), " " * (10 - len(word)), (facts, "dim")
+    )
+
+
+def _state(word: str) -> Text:
+    return Text(word, STYLES.get(word, "yellow"))
+
+
+def _width(names: list[str]) -> int:
+    return min(max(map(len, names), default=0), _NAME_WIDTH)

@@ -1,0 +1,314 @@
+"""`nukez team`."""
+
+import getpass
+import os
+import sys
+import time
+from contextlib import suppress
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+from nukez_protocol.invites import InviteCode
+from nukez_protocol.records import Projects
+from nukez_protocol.tokens import is_loopback
+
+from ..errors import InputError
+from ..history.projects import check_name
+from ..home.dates import minute, parse_time
+from ..home.files import decode_text
+from ..home.settings import Settings, load_settings
+from ..locker.delivery import Delivery
+from ..setup.plan import Plan
+from ..setup.sharing import adopt_service, plan_sharing, send_past
+from ..signing.handler import SigningHandler
+from ..signing.keys import load_key
+from ..status.hooks import hook_health
+from ..status.project import EXIT_STATUS
+from ..teams import changes, joining
+from ..teams.cutoffs import logged_before
+from ..teams.listing import list_teams
+from ..teams.rosters import choose_team, own_key
+from ..teams.store import Team, TeamStore, at_service
+from ..verification.nodes import check_node_urls
+from .app import new_app
+from .flush import exit_status
+from .reports.team import projects_in_words, roster_lines
+from .reports.verdict import OfflineOption, show
+from .team_options import TeamNameOption
+from .terminal import JsonOption, UrlOption, YesOption, complain, confirm, say, say_json
+from .verify import RpcOption
+
+command = new_app("Share sessions with a team, so that `--team` works for status, fleet, compare and open.")
+
+ProjectsOption = Annotated[
+    list[str] | None, typer.Option("--project", metavar="NAME", help="Share this project. Repeatable.")
+]
+AllOption = Annotated[bool, typer.Option("--all", help="Share every project, later ones too.")]
+NoneOption = Annotated[bool, typer.Option("--none", help="Share no project.")]
+
+
+class RoleChoice(StrEnum):
+    ADMIN = "admin"
+    MEMBER = "member"
+    AGENT = "agent"
+
+
+@command.command()
+def create(
+    name: Annotated[str, typer.Argument(help="The team's name. It stays in the log for ever.")],
+    member: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Your name in the team. Default: your login name.")
+    ] = None,
+    projects: ProjectsOption = None,
+    nothing: NoneOption = False,
+    url: UrlOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Found a team, with you as its admin. It shares all of your locker, unless you choose projects."""
+    settings, chosen = load_settings(url=url), _chosen(projects, False, nothing)
+    key, member = SigningHandler(load_key(settings)), _login_name() if member is None else member
+    team = changes.create_team(
+        settings, key, name.strip(), member.strip(), "all" if chosen is None else chosen
+    )
+    facts = _place(team, key.identity)
+    if as_json:
+        say_json(facts)
+        return
+    say(f"Founded {facts['name']} ({team.id}) at {team.url}, with {facts['member']} as its admin.")
+    say(f"You share {projects_in_words(facts['projects'])} with the team: `nukez team share` changes that.")
+    if team.url != load_settings().url:
+        say(f"Your sessions go to another service until you run `nukez init --url {team.url}`.")
+    say("Next: `nukez team invite NAME` prints the code to send to a teammate.")
+
+
+@command.command()
+def invite(
+    member: Annotated[str, typer.Argument(help="The newcomer's name. A name in use gets a further key.")],
+    role: Annotated[
+        RoleChoice, typer.Option(help="An admin also invites and removes. An agent, as for CI, only shares.")
+    ] = RoleChoice.MEMBER,
+    projects: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--project", metavar="NAME", help="Suggest that they share this. Default: what you share."
+        ),
+    ] = None,
+    days: Annotated[int, typer.Option(min=1, max=7, metavar="N", help="How long the code works.")] = 7,
+    team_name: TeamNameOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Print a code with which one key can join."""
+    settings = load_settings()
+    key, team = own_key(settings), choose_team(settings, team_name)
+    own = changes.without_excluded(settings, team.roster.places[key.identity].projects)
+    suggested = _chosen(projects, False, False) or own or "all"
+    code, expires_at = changes.invite(
+        settings, key, team, member.strip(), role.value, suggested, days * 86400
+    )
+    if as_json:
+        facts = {"team": team.id, "member": member.strip(), "role": role.value, "projects": suggested}
+        say_json({"code": code.encode(), **facts, "expires_at": expires_at})
+        return
+    say(code.encode())
+    complain(
+        f"Send it to {member} privately: until {minute(expires_at)}, whoever has it can join once as {role}."
+    )
+    complain("They run `nukez team join CODE`.")
+    if is_loopback(team.url):
+        complain(f"The team is at {team.url}, which only this machine can reach.")
+
+
+@command.command()
+def join(
+    code: Annotated[str, typer.Argument(help="From an admin. - reads it from standard input.")],
+    projects: ProjectsOption = None,
+    everything: AllOption = False,
+    nothing: NoneOption = False,
+    yes: YesOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Join a team, and send it the past sessions of what you share. Default: what the invite suggests."""
+    invitation = InviteCode.parse(
+        decode_text(sys.stdin.buffer.read(), "standard input") if code == "-" else code
+    )
+    before = load_settings()
+    settings, is_new = at_service(before, invitation.url), before.url != invitation.url
+    chosen = _chosen(projects, everything, nothing)
+    changes.refuse_excluded(settings, chosen or ())
+    key = SigningHandler(load_key(settings))
+    team = joining.open_invite(settings, key, invitation)
+    # A second run keeps what the first one shared.
+    offered = team.roster.places[key.identity].projects if team.has(key.identity) else invitation.projects
+    shared = changes.without_excluded(settings, offered) if chosen is None else chosen
+    plan = plan_sharing(settings, shared)
+
+    _show_offer(before, team, shared, plan)
+    if not yes and (is_new or (chosen is None and shared)):
+        if not (sys.stdin and sys.stdin.isatty()):
+            raise InputError("there is no terminal to ask you on: add --yes to agree to that")
+        confirm("Go ahead?", yes, "You have not joined, and nothing was sent.")
+    team = joining.join(settings, key, invitation, team, shared)
+    adopt_service(settings, plan, is_new=is_new)
+    delivery = send_past(settings, team, plan)
+
+    if is_new and os.environ.get("NUKEZ_URL", "").strip():
+        complain("warning: NUKEZ_URL is set in this shell, and wins over the saved URL: unset it")
+    facts = _place(team, key.identity)
+    lines = [f"You are in {facts['name']} as {facts['member']} ({facts['role']}).", *delivery.lines()]
+    if shared and not hook_health(settings.home, time.time()).installations:
+        lines.append("`nukez init` installs the hooks that send your new sessions.")
+    if facts["role"] != "agent":
+        lines.append("`nukez status --team` shows how everyone is doing.")
+    _finish(facts, lines, delivery, as_json)
+
+
+def _show_offer(before: Settings, team: Team, shared: Projects, plan: Plan) -> None:
+    members = sorted({place.member for place in team.roster.places.values() if place.reads_snapshots})
+    complain(f"Team      {team.roster.name}, at {team.url}. Its readers now: {', '.join(members)}")
+    if before.url != team.url:
+        complain(f"Service   {team.url} replaces {before.url}. It gets your new sessions of every project")
+        complain("          that is not excluded, and shows the team only what you share.")
+    complain(f"Shares    {projects_in_words(shared)}")
+    for project, sessions in plan.sent.items():
+        complain(f"          {sessions:>6} past session(s) of {project}")
+
+
+@command.command("list")
+def list_(offline: OfflineOption = False, url: UrlOption = None, as_json: JsonOption = False) -> None:
+    """Show your teams: each key, its role and what it shares. Exits 4 if a roster couldn't be verified."""
+    settings = load_settings(url=url)
+    teams, troubles = list_teams(settings, own_key(settings), offline=offline)
+    if as_json:
+        say_json({"teams": teams, "problems": list(troubles)})
+    else:
+        for team in teams:
+            show(*roster_lines(team))
+        if not teams:
+            say("You are in no team. `nukez team create NAME` founds one.")
+        for trouble in troubles if not teams else ():
+            complain(trouble)
+    raise typer.Exit(EXIT_STATUS["stale"] if troubles or any(team["problems"] for team in teams) else 0)
+
+
+@command.command()
+def share(
+    projects: Annotated[
+        list[str] | None, typer.Argument(metavar="[PROJECT]...", help="These replace what you shared before.")
+    ] = None,
+    everything: AllOption = False,
+    nothing: NoneOption = False,
+    team_name: TeamNameOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Choose what the team reads of your locker. Alone, it shows that."""
+    settings = load_settings()
+    key, team = own_key(settings), choose_team(settings, team_name, former=True)
+    settings, delivery = at_service(settings, team.url), Delivery()
+    if (chosen := _chosen(projects, everything, nothing)) is None:
+        facts = _place(changes.newest(settings, key, team), key.identity)
+    else:
+        team = changes.share(settings, key, team, chosen)
+        facts = _place(team, key.identity) | {"projects": chosen}
+        if chosen != "all" and team.has(key.identity):
+            delivery = send_past(settings, team, plan_sharing(settings, chosen))
+    lines = [f"You share {projects_in_words(facts['projects'])} with {facts['name']}.", *delivery.lines()]
+    _finish(facts, lines, delivery, as_json)
+
+
+@command.command()
+def remove(
+    member: Annotated[
+        str, typer.Argument(help="A member's name, for all their keys and invites; or one key.")
+    ],
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="DATE", help="Also hide, for good, what they sent from this date on (UTC)."),
+    ] = None,
+    rpc: RpcOption = None,
+    team_name: TeamNameOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Take a member out of the team, or withdraw their invite."""
+    settings, moment = load_settings(), None if since is None else parse_time(since, "--since")
+    check_node_urls(rpc or ())
+    key, team = own_key(settings), choose_team(settings, team_name)
+    settings = at_service(settings, team.url)
+    team = changes.newest(settings, key, team)
+    keys = changes.keys_of(team.roster, member.strip(), last=key.identity)
+    cutoff = None if moment is None else logged_before(settings, moment, rpc or ())
+    for each in keys:
+        team = changes.remove(settings, key, team, each, cutoff)
+    places = team.roster.places
+    cutoffs = {each: places[each].cutoff for each in keys if each in places}
+    if as_json:
+        invites = [each for each in keys if each not in places]
+        say_json(
+            {
+                "team": team.id,
+                "removed": [{"key": k, "cutoff": c} for k, c in cutoffs.items()],
+                "invites": invites,
+            }
+        )
+        return
+    for each in keys:
+        if each in places:
+            kept = f"The team keeps its snapshots below log index {cutoffs[each]}."
+            say(f"Removed {places[each].member}'s key {each}. {kept}")
+        else:
+            say(f"Withdrew an invite for {team.roster.invites[each].member}.")
+
+
+@command.command()
+def leave(
+    forget: Annotated[
+        bool,
+        typer.Option("--forget", help="Only drop the team from this machine, as when its service is gone."),
+    ] = False,
+    team_name: TeamNameOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Leave a team. This key can't join it again."""
+    settings = load_settings()
+    key, team = own_key(settings), choose_team(settings, team_name, offline=forget, former=True)
+    if forget:
+        TeamStore(settings.home).forget(team.id)
+    else:
+        changes.leave(settings, key, team)
+    if as_json:
+        say_json({"team": team.id, "left": not forget, "forgotten": forget})
+    elif forget:
+        say(f"This machine has forgotten {team.roster.name}. Its service was not told.")
+    else:
+        say(f"You have left {team.roster.name}. It still reads what you shared until now:")
+        say("`nukez team share --none` ends that too.")
+
+
+def _chosen(projects: list[str] | None, everything: bool, nothing: bool) -> Projects | None:
+    if bool(projects) + everything + nothing > 1:
+        raise InputError("name projects, or give --all or --none, but only one of those")
+    if everything:
+        return "all"
+    return tuple(sorted(set(map(check_name, projects or ())))) if projects or nothing else None
+
+
+def _login_name() -> str:
+    with suppress(KeyError, OSError):  # a container's user may have no name
+        return getpass.getuser()
+    raise InputError("give your name in the team with --member")
+
+
+def _place(team: Team, identity: str) -> dict[str, Any]:
+    place = team.roster.places[identity]
+    named = {"team": team.id, "name": team.roster.name, "url": team.url}
+    return named | {"member": place.member, "role": place.role, "key": identity, "projects": place.projects}
+
+
+def _finish(facts: dict[str, Any], lines: list[str], delivery: Delivery, as_json: bool) -> None:
+    """Exits as `nukez flush` does."""
+    if as_json:
+        say_json(facts | {"delivered": delivery.delivered, "error": delivery.error and str(delivery.error)})
+    for line in () if as_json else lines:
+        say(line)
+    raise typer.Exit(exit_status(delivery))

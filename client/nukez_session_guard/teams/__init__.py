@@ -1,0 +1,1 @@
+"""Teams: their rosters, changing them, and the snapshots that their members share."""
