@@ -12,12 +12,12 @@ def reference(relative):
     return path if path.exists() else missing(f"../shared/{relative}")
 
 
-def unpack_transcripts(tmp_path_factory):
-    """The real transcripts, unpacked once for the whole run. Read them only."""
-    archive = reference("transcripts/transcripts.tar.xz")
+def unpack_transcripts(tmp_path_factory, name="transcripts"):
+    """The real transcripts, unpacked once for the whole run. Read them only. `agents` has other agents'."""
+    archive = reference(f"transcripts/{name}.tar.xz")
     base = tmp_path_factory.getbasetemp()
     base = base.parent if base.name.startswith("popen-") else base  # shared by xdist's workers
-    folder = base / "transcripts"
+    folder = base / name
     with FileLock(base / "transcripts.lock"):
         if not folder.exists():
             with tarfile.open(archive) as tar:

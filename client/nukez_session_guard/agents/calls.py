@@ -15,6 +15,7 @@ from .shell.programs import UNKNOWN_NAME
 
 # An agent's record holds whatever changed meanwhile, so a read, a search, a build or a test stays one.
 MAY_CHANGE_FILES = (Action.OTHER, Action.EDIT, Action.WRITE)
+PATCH_TOOLS = ("apply_patch", "patch")
 
 _PATH_ARGUMENTS = ("file_path", "filePath", "absolute_path", "path", "paths", "include")
 _PATCH_HEADER = re.compile(r"^\*\*\* (Add File|Update File|Delete File|Move to): *(.+?)\s*$", re.MULTILINE)
@@ -60,7 +61,7 @@ class Toolbox:
             folder = _text(arguments, "workdir", "working_directory", "dir_path", "directory", "cwd")
             command = arguments.get("command") or arguments.get("cmd")
             return shell_call(command, canonical(folder, cwd) if folder else cwd, not_work, name)
-        if name in ("apply_patch", "patch"):
+        if name in PATCH_TOOLS:
             return patch_call(patch_changes(_text(arguments, "patchText", "input", "patch")), cwd, not_work)
         action, paths = self.files.get(name), _paths(arguments)
         if action is None:

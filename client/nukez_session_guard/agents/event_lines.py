@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct, json
+from msgspec import Struct, ValidationError, convert, json
 
 from ..errors import TranscriptError
 from ..measure.events import Action, Event, Interrupt, SubagentCall, ToolCall, Words
@@ -28,6 +28,8 @@ _CALLS = ("read", "search", "edit", "write", "build", "test", "shell", "other")
 _SETTINGS = ("name", "version", "model", "effort", "entrypoint", "permission_mode")
 _LATEST_SECONDS = 10**11  # a larger number is most likely in milliseconds
 _MOST_TROUBLES = 5
+_FLAGS = (("created", "failed", "rejected", "subagent"), bool | None, "true or false")
+_COUNTS = (("input_tokens", "output_tokens", "reasoning_tokens"), Count | None, "a whole number from 0 up")
 # A count is unknown until a line shows that the agent reports it, by having the field on the left.
 _SHOWN_BY = {
     "failed": {"tool_errors"},
@@ -49,14 +51,15 @@ class _Line(Struct, gc=False):
     time: Any = None
     path: str | list[str] | None = None
     command: Any = None
-    created: bool | None = None
-    failed: bool | None = None
-    rejected: bool | None = None
-    subagent: bool | None = None
+    # The decoder would drop these in silence if they had another type, so `_check` looks at them.
+    created: Any = None
+    failed: Any = None
+    rejected: Any = None
+    subagent: Any = None
+    input_tokens: Any = None
+    output_tokens: Any = None
+    reasoning_tokens: Any = None
     model: str | None = None
-    input_tokens: Count | None = None
-    output_tokens: Count | None = None
-    reasoning_tokens: Count | None = None
     text: str | None = None
 
 
@@ -140,6 +143,7 @@ def _events(state: EventFile, line: _Line) -> list[Event]:
             state.move_to(line.cwd)
             state.describe(**{name: line.agent.get(name) for name in _SETTINGS})
         return []
+    _check(state, line)
     state.shown.update(*(counts for name, counts in _SHOWN_BY.items() if getattr(line, name) is not None))
     if line.type not in (*_CALLS, "interrupt", "usage"):
         _complain(state, f"lines whose `type` is {str(line.type)[:40]!r} were skipped: no such event exists")
@@ -154,8 +158,18 @@ def _events(state: EventFile, line: _Line) -> list[Event]:
         return [*reply(state.agent.get("model"), *counts), Words(line.text or "", time)]
     outcome = Outcome.REJECTED if line.rejected else Outcome.FAILED if line.failed else Outcome.DONE
     call = _call(state, line)
-    call.time = time
+    call.time, call.unknown = time, False  # a line that lacks something is the writer's to mend
     return [settle(call, Ending(outcome, created=line.created), line.type in ("shell", "build", "test"))]
+
+
+def _check(state: EventFile, line: _Line) -> None:
+    for names, kind, wanted in (_FLAGS, _COUNTS):
+        for name in names:
+            try:
+                setattr(line, name, convert(getattr(line, name), kind))
+            except ValidationError:
+                setattr(line, name, None)
+                _complain(state, f"`{name}` must be {wanted}, and was left out")
 
 
 def _call(state: EventFile, line: _Line) -> ToolCall:

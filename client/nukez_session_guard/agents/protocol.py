@@ -13,8 +13,6 @@ from ..measure.events import Event
 from .files import printable_id
 from .lines import Cursors
 
-UNKNOWN_FORMAT = "some entries are in a format that this release can't read: upgrade the client"
-
 # When a session began, whether it is marked as a copy, when it ended, and its id.
 Rank = tuple[float, bool, str, str]
 

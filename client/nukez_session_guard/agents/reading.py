@@ -9,9 +9,10 @@ from ..measure.metrics import SessionMetrics
 from ..measure.phrases import Phrases
 from ..measure.snapshot import BehavioralSnapshot
 from .lines import Cursors
-from .protocol import UNKNOWN_FORMAT, Claim, Remarks, State, Transcript, Translation
+from .protocol import Claim, Remarks, State, Transcript, Translation
 
 _LONGEST_SETTING = 100
+_UNKNOWN_FORMAT = "a format that this release can't read: upgrade the client"
 
 
 @dataclass(slots=True)
@@ -43,7 +44,7 @@ class Reading(Generic[State]):
         files, troubles = (transcript.path, *transcript.subagents), [*remarks.troubles]
         if remarks.unknown_format:
             writer = f"{transcript.agent.title} {_public(self.translation.agent.get('version', ''))}".strip()
-            troubles.append(f"written by {writer}, {UNKNOWN_FORMAT}")
+            troubles.append(f"{writer} wrote some entries in {_UNKNOWN_FORMAT}")
         if not self.translation.span and (self.metrics.total_tool_calls or self._holds_a_call()):
             troubles.append("no entry has a time, so the session is dated 1970")
         found = [warning for file in files for warning in self.cursors.warnings(file)]

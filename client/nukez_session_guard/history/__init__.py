@@ -15,10 +15,11 @@ from pathlib import Path
 
 from ..agents.discovery import changed_since, find_transcripts, identify, places
 from ..agents.files import CLOCK_TICK_SECONDS
-from ..agents.protocol import UNKNOWN_FORMAT, Transcript
+from ..agents.protocol import Transcript
 from ..agents.registry import AGENTS
 from ..errors import TranscriptError
 from ..home.database import Database, decode_row
+from ..home.dates import day, is_ahead
 from ..measure.phrases import Phrases
 from ..measure.snapshot import BehavioralSnapshot
 from .projects import check_name, load_aliases, project_name, resolve_alias
@@ -44,8 +45,9 @@ class LocalSession:
         return is_active(self.snapshot)
 
     @property
-    def unknown_format(self) -> bool:
-        return any(warning.endswith(UNKNOWN_FORMAT) for warning in self.warnings)
+    def partly_read(self) -> bool:
+        """Whether the reader knows that it missed some of what the agent did."""
+        return bool(self.snapshot.partly_read)
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,11 +82,7 @@ class History:
             sessions = self._select(
                 connection, "session_id IN (SELECT value FROM json_each(?))", as_json(read)
             )
-        warnings += [
-            f"{each.source}: the last line is unfinished, and was skipped"
-            for each in sessions
-            if each.unfinished
-        ]
+        warnings += [warning for each in sessions for warning in _passing_warnings(each, began)]
         idle = [each.source for each in sessions if not each.active]
         return Scan([each for each in sessions if each.active], list(dict.fromkeys(warnings)), idle)
 
@@ -234,6 +232,17 @@ class History:
                 LocalSession(snapshot, Path(os.fsdecode(source)), summary.cwd, warnings, summary.unfinished)
             )
         return sorted(sessions, key=_order)
+
+
+def _passing_warnings(session: LocalSession, now: float) -> Iterator[str]:
+    """What is wrong now, but may not be later, and so is not stored with the session."""
+    if session.unfinished:
+        yield f"{session.source}: the last line is unfinished, and was skipped"
+    if is_ahead(time := session.snapshot.timestamp, now):
+        yield (
+            f"{session.source} is dated {day(time)}, which is ahead of the clock:"
+            " it is counted, but never taken for its project's newest session"
+        )
 
 
 def _order(session: LocalSession) -> tuple[float, str]:

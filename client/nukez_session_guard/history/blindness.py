@@ -10,21 +10,28 @@ from ..agents.registry import title_of
 from .schema import Jump, Summary
 
 SESSIONS_COMPARED = 20
-
-_JUMP = 0.15  # the rise in the share of unknown calls
-_FEWEST_UNKNOWN = 3
 _SESSIONS_POOLED = 5  # a version that has had this many sessions without a jump brought none
-_USUAL_AT_FIRST = 0.35  # with no past to compare, half of all calls must be unknown
+
+# Calls of unknown tools are rare, so a small rise in their share tells.
+_UNKNOWN_RISE = 0.15
+_FEWEST_UNKNOWN = 3
+_UNKNOWN_AT_FIRST = 0.35  # with no past to compare, half of all calls must be unknown
+
+# Calls with no class, such as `git status`, are common, and their share varies with the task.
+_CLASSED_FALL = 0.5  # the share of calls with a class must fall to this part of the usual one
+_FEWEST_CALLS = 100
+_FEWEST_CHANGES = 5  # these tell a few calls of real work from an errand, such as opening a pull request
+
 _ADVICE = "Such sessions are not judged: upgrade the client"
 
 
 def find_jump(session: Summary, earlier: Callable[[], Sequence[Summary]]) -> Jump | None:
-    """Whether the share of unknown calls has jumped at this session's version, or still stands from a jump.
+    """Whether the share of calls that we can't class has jumped at this session's version, or stays high.
 
     `earlier` gives the same agent's last sessions in the project, oldest first. For an agent that doesn't
     record its version, any session may be the first of a new one.
     """
-    if not session.unknown_calls:
+    if not session.unknown_calls and _classed_share([session]) >= _CLASSED_FALL:
         return None
     version, past = _version(session), earlier()
     same = [each for each in past if version and _version(each) == version]
@@ -32,10 +39,18 @@ def find_jump(session: Summary, earlier: Callable[[], Sequence[Summary]]) -> Jum
     if standing is None and len(same) >= _SESSIONS_POOLED:
         return None
     before = [each for each in past if not (each.jump or (version and _version(each) == version))]
-    jump = standing or Jump(version, _share(before) if before else _USUAL_AT_FIRST)
+    jump = standing or Jump(
+        version,
+        _unknown_share(before) if before else _UNKNOWN_AT_FIRST,
+        _classed_share(before) if version and _calls(before) >= _FEWEST_CALLS else 0,
+    )
     pooled = [*same, session][-_SESSIONS_POOLED:]
-    is_enough = standing or sum(each.unknown_calls for each in pooled) >= _FEWEST_UNKNOWN
-    return jump if is_enough and _share(pooled) >= jump.usual_share + _JUMP else None
+    if _unknown_share(pooled) >= jump.usual_unknown + _UNKNOWN_RISE and session.unknown_calls:
+        return jump if standing or sum(each.unknown_calls for each in pooled) >= _FEWEST_UNKNOWN else None
+    if _classed_share(pooled) < jump.usual_classed * _CLASSED_FALL:
+        changes = sum(each.snapshot.total_edits + each.snapshot.total_writes for each in pooled)
+        return jump if standing or _calls(pooled) >= _FEWEST_CALLS or changes >= _FEWEST_CHANGES else None
+    return None
 
 
 def blind_spots(session: Summary, missed_changes: int) -> list[str]:
@@ -54,6 +69,13 @@ def _version(session: Summary) -> str:
     return session.snapshot.agent.get("version", "")
 
 
-def _share(sessions: Sequence[Summary]) -> float:
-    calls = sum(each.snapshot.total_tool_calls for each in sessions)
-    return sum(each.unknown_calls for each in sessions) / max(calls, 1)
+def _calls(sessions: Sequence[Summary]) -> int:
+    return sum(each.snapshot.total_tool_calls for each in sessions)
+
+
+def _unknown_share(sessions: Sequence[Summary]) -> float:
+    return sum(each.unknown_calls for each in sessions) / max(_calls(sessions), 1)
+
+
+def _classed_share(sessions: Sequence[Summary]) -> float:
+    return 1 - sum(each.classless_calls for each in sessions) / max(_calls(sessions), 1)

@@ -9,10 +9,12 @@ from ..measure.snapshot import BehavioralSnapshot
 
 
 class Jump(msgspec.Struct):
-    """A rise in the share of an agent's calls that its reader doesn't know."""
+    """A rise in the share of an agent's calls that its reader can't class."""
 
     version: str  # the first that showed it
-    usual_share: float  # before that
+    # The shares before that: of calls that the reader doesn't know, and of calls with a class.
+    usual_unknown: float = 0
+    usual_classed: float = 0
 
 
 class Summary(msgspec.Struct):
@@ -23,6 +25,7 @@ class Summary(msgspec.Struct):
     warnings: list[bytes]  # they name files, whose names need not be text
     unfinished: bool
     unknown_calls: int = 0
+    classless_calls: int = 0  # those that worked and have no class, whether their tool is known or not
     jump: Jump | None = None
 
 

@@ -93,7 +93,8 @@ class Update:
     ) -> Summary:
         snapshot, metrics = reading.snapshot(remarks), reading.metrics
         is_unfinished = reading.cursors.of(transcript.path).unfinished
-        summary = Summary(snapshot, reading.translation.root, [], is_unfinished, metrics.unknown_calls)
+        summary = Summary(snapshot, reading.translation.root, [], is_unfinished)
+        summary.unknown_calls, summary.classless_calls = metrics.unknown_calls, metrics.classless_calls
         summary.jump = find_jump(summary, partial(self._earlier, row, snapshot))
         spots = blind_spots(summary, metrics.missed_changes)
         if spots or remarks.unknown_format:

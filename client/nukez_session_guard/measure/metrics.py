@@ -50,6 +50,7 @@ class SessionMetrics:
     simplest_mentions: int = 0
     tool_errors: int = 0
     unknown_calls: int = 0
+    classless_calls: int = 0
     missed_changes: int = 0
     thinking_messages: int = 0
     thinking_log_length: float = 0.0
@@ -164,6 +165,7 @@ class SessionMetrics:
     def _record_call(self, call: ToolCall) -> None:
         self.calls[call.action] += 1
         self.unknown_calls += call.unknown
+        self.classless_calls += call.action is Action.OTHER and not call.failed
         self.tool_errors += call.failed and call.action is not Action.REJECTED
         for path in call.seen:
             self.seen.add(canonical(path, self.cwd))

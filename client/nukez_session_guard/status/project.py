@@ -131,11 +131,15 @@ def project_status(settings: Settings, project: str, now: float | None = None) -
 
 
 def _unreadable(sessions: list[LocalSession], now: float) -> Iterator[str]:
-    """A format that we can't read matters until a later session has been read whole."""
-    timely = (each for each in sessions if not is_ahead(each.snapshot.timestamp, now))
-    telling = [each for each in timely if each.active or each.unknown_format]
-    if telling and (last := max(telling, key=lambda each: each.snapshot.timestamp)).unknown_format:
-        yield from last.warnings
+    """A session that we read only in part matters until a later one of that agent's has been read whole."""
+    last_by_agent = {
+        each.snapshot.agent.get("name"): each
+        for each in sorted(sessions, key=lambda each: each.snapshot.timestamp)
+        if (each.active or each.partly_read) and not is_ahead(each.snapshot.timestamp, now)
+    }
+    for last in last_by_agent.values():
+        if last.partly_read:
+            yield from last.warnings
 
 
 def _refused(settings: Settings, project: str, baseline: Baseline) -> Iterator[str]:

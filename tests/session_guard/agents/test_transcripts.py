@@ -254,4 +254,4 @@ def test_a_line_too_long_to_hold_is_skipped(log, check, monkeypatch):
 @pytest.mark.parametrize(("old", "new"), [('"tool_use"', '"call"'), ('"message"', '"payload"')])
 def test_a_format_that_hides_the_calls_is_reported(log, tmp_path, old, new):
     text = "\n".join(map(json.dumps, log.work(reads=3, edits=0).entries)).replace(old, new)
-    assert History(tmp_path).update(log.save(tmp_path, data=text.encode())).unknown_format
+    assert History(tmp_path).update(log.save(tmp_path, data=text.encode())).partly_read

@@ -150,15 +150,22 @@ def test_repeated_history_counts_in_the_earliest_session(history, tmp_path, orde
     )
 
 
-def test_a_marked_fork_is_the_later_even_if_it_ends_first(history, tmp_path):
-    original = Transcript().work(reads=3, edits=0)
-    fork = original.fork()
-    fork.entries[0]["forkedFrom"] = {"sessionId": original.id}
+@pytest.mark.parametrize("mark", ["forkedFrom", "requestSessionId"])
+def test_a_marked_fork_is_the_later_even_if_it_ends_first(history, tmp_path, mark):
+    original = Transcript()
+    original.user("Begin.")
+    fork = original.work(reads=3, edits=0).fork()
+    if mark == "forkedFrom":
+        fork.entries[0][mark] = {"sessionId": original.id}
+    else:
+        fork.entries[1][mark] = original.id
     fork.edit()
     original.time += 86400
     original.edit()
     paths = [fork.save(tmp_path), original.save(tmp_path)]
-    assert calls(history.update_all(paths).sessions) == {original.id: 4, fork.id: 1}
+    sessions = history.update_all(paths).sessions
+    assert calls(sessions) == {original.id: 4, fork.id: 1}
+    assert sessions[1].snapshot.started_at == fork.time - 1
 
 
 def test_an_original_that_was_first_read_before_it_had_a_time_stays_the_earlier(history, tmp_path):

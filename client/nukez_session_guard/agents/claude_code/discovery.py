@@ -53,6 +53,11 @@ def opening_entry(file: BinaryIO) -> Entry | None:
     return undated
 
 
+def first_reply(file: BinaryIO) -> Entry | None:
+    """The first entry by the assistant from here on, if it comes soon."""
+    return next((entry for entry in opening_entries(file, ENTRIES) if entry.type == "assistant"), None)
+
+
 def is_subagent(path: Path) -> bool:
     return _is_subagents_name(path.name)
 

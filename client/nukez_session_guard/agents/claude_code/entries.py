@@ -79,6 +79,7 @@ class Entry(Struct, gc=False, rename="camel"):
     effort: Any = None
     is_sidechain: bool = False
     forked_from: Raw = Raw()
+    request_session_id: str | None = None  # on a copied reply, the session that it was given in
     message: Message | None = None
     tool_use_result: Raw = Raw()
     tool_denial_kind: Any = None

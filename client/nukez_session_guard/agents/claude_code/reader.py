@@ -53,13 +53,15 @@ class ClaudeCode:
     def identify(self, source: Path) -> Transcript:
         size, tail = source.stat().st_size, tail_of(source)
         with open_regular(source) as file:
-            first = discovery.opening_entry(file)
-        if first is None:
-            raise TranscriptError(f"{source} is not a Claude Code transcript")
+            if (first := discovery.opening_entry(file)) is None:
+                raise TranscriptError(f"{source} is not a Claude Code transcript")
+            reply = first if first.type == "assistant" else discovery.first_reply(file)
         session_id = _session_id(source.stem, tail, first.session_id)
         start = first.timestamp.timestamp() if first.timestamp else math.inf
-        # A fork keeps the times of what it copied, so it starts together with its original, but ends later.
-        copied = bool(first.forked_from) or first.session_id not in ("", session_id)
+        # A fork keeps the times of what it copied, so it starts together with its original. If nothing marks
+        # it as the copy, the one that ends later is taken to be.
+        writers = {first.session_id, reply and reply.request_session_id} - {"", None, session_id}
+        copied = bool(first.forked_from or writers)
         rank = (start, copied, last_timestamp(tail), session_id)
         return Transcript(self, source, session_id, rank, size, discovery.subagents_of(source, session_id))
 

@@ -127,19 +127,19 @@ class CopilotCli:
     ) -> Iterator[list[Event]]:
         state.describe(name=self.name)
         for entries in cursors.follow(transcript.path, _ENTRIES):
-            yield state.take(
-                (step for entry in entries for step in _steps(state, transcript.session_id, entry)), claim
-            )
+            yield state.take((step for entry in entries for step in _steps(state, transcript, entry)), claim)
 
     def remarks(self, transcript: Transcript, state: CopilotSession) -> Remarks:
         return Remarks(unknown_format=state.results > 2 * state.calls + 1)
 
 
-def _steps(state: CopilotSession, session_id: str, entry: _Entry) -> Iterator[Step]:
-    kind, data, time = entry.type, entry.data, state.note_time(entry.timestamp)
+def _steps(state: CopilotSession, transcript: Transcript, entry: _Entry) -> Iterator[Step]:
+    kind, data, time = entry.type, entry.data, entry.timestamp.timestamp() if entry.timestamp else None
+    is_copied = time and time < transcript.rank[0] < math.inf  # what a fork copied is older than the fork
+    state.note_time(None if is_copied else time)
     key, call_key = f"copilot {entry.id} {time}", data.tool_call_id or entry.id
     if len(call_key) < _SHORTEST_UNIQUE_ID:
-        call_key = f"{session_id} {call_key}"
+        call_key = f"{transcript.session_id} {call_key}"
     if entry.agent_id or data.parent_tool_call_id:
         if kind == "tool.execution_start":
             _call(state, call_key, data, time)  # only to note the files that it changes

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec import Struct, field
+from msgspec import Raw, Struct, field
 
 from ..decoding import Count, Format
 
@@ -40,6 +40,7 @@ class Metadata(Struct, gc=False):
     exit: int | None = None
     exists: bool | None = None
     interrupted: bool | None = None
+    diff: Raw = Raw()  # what a tool did to a file
 
 
 class ToolState(Struct, gc=False):

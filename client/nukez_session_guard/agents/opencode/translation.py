@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from ...measure.events import Action, Change, Interrupt, MissedChange, SubagentCall, ToolCall, Words
 from ...measure.paths import canonical
-from ..calls import MAY_CHANGE_FILES, Ending, Outcome, Toolbox, with_changes
+from ..calls import MAY_CHANGE_FILES, PATCH_TOOLS, Ending, Outcome, Toolbox, with_changes
 from ..journal import Begun, Ended, Journal, Once, Step, reply
 from .entries import Info, Message, Part, Session, ToolState
 
@@ -69,6 +69,8 @@ def _answer(state: Conversation, info: Info, parts: list[Part]) -> Iterator[Step
         call.time, in_shell = info.time.created / 1000, part.tool in _TOOLS.shells
         made += [call] if part.state.status == "completed" else []
         yield Begun(key, call, in_shell)
+        if part.state.metadata.diff and part.state.status == "completed" and not _is_known(part.tool, call):
+            yield Once(f"{key} missed", [MissedChange()])
         # What a command changed is recorded only when its message is complete.
         if part.state.status in ("completed", "error") and (is_complete or not in_shell):
             done = _with_recorded_changes(state, call, part, parts) if in_shell and len(calls) == 1 else call
@@ -102,6 +104,11 @@ def _with_recorded_changes(state: Conversation, call: ToolCall, part: Part, part
     known = {change.path: change.created for change in call.changes}
     recorded = tuple(Change(file, created=known.get(canonical(file, state.root))) for file in files)
     return with_changes(call, recorded, state.root, _TOOLS.not_work(state.root))
+
+
+def _is_known(tool: str, call: ToolCall) -> bool:
+    """A new tool's name may look like an MCP tool's, so not every such call is marked as unknown."""
+    return not call.unknown and (bool(call.changes) or tool in (*_TOOLS.files, *PATCH_TOOLS))
 
 
 def _changed_files(parts: list[Part]) -> list[str]:
