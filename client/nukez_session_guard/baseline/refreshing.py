@@ -65,12 +65,13 @@ def refresh_baseline(
 def _fetch(
     client: "ServiceClient", settings: Settings, signer: SigningHandler, project: str, limit: int | None
 ) -> tuple[str, ...]:
+    from ..locker.erasures import learn_erasures
     from ..locker.reading import read_locker
 
     pins, store = Pins(settings), Receipts(settings)
     # Read before the listing: a receipt saved meanwhile may rightly be missing from it.
     held = Streams(settings).furthest(
-        signer.identity, project, newest=limit, log_key=pins.current_key(client)
+        signer.identity, project, newest=limit, log_key=pins.current_key(client), former=False
     )
     token = signer.read_token(client.url)
     known = {each.receipt_id for each in held}
@@ -92,8 +93,11 @@ def _fetch(
     # The list is newest first, so where we cut it short, it says nothing of what was logged earlier.
     reached = min(each.receipt.log.index for each in listed) if len(listed) == limit else 0
     unlisted = filter(None, map(store.get, known - {each.receipt.receipt_id for each in listed}))
-    expected = positions(each for each in unlisted if each.receipt.log.index >= reached)
-    return withheld(client.url, expected, listed, read)
+    expected = [each for each in unlisted if each.receipt.log.index >= reached]
+    if _behind(positions(expected), listed):  # another machine with this key may have erased them
+        erased = learn_erasures(client, settings, token)
+        expected = [each for each in expected if each.receipt.oev.entry.hex() not in erased]
+    return withheld(client.url, positions(expected), listed, read)
 
 
 def attempt(

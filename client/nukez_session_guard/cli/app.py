@@ -25,7 +25,7 @@ _PANELS = {
     "Watch new sessions": ("init", "watch", "run", "statusline", "pause", "resume", "hooks"),
     "Prove it, or check a proof": ("verify", "attest", "receipt", "export", "trust", "monitor"),
     "Work as a team": ("team", "share", "fleet"),
-    "Your key and your data": ("keygen", "exclude", "flush", "uninstall"),
+    "Your key and your data": ("keygen", "key", "exclude", "erase", "flush", "uninstall"),
 }
 _PANEL_OF = {name: panel for panel, names in _PANELS.items() for name in names}
 

@@ -33,6 +33,8 @@ def command(
     document = sample_snapshot().to_dict() if file is None else read_document(file)
     submission = to_submission(document, "standard input" if file == "-" else file, settings)
     receipt_id, outbox = submission.oev.receipt_id, Outbox(settings)
+    if outbox.state(receipt_id) == "erased":
+        raise InputError("that snapshot has been erased, so it is never sent again")
     outbox.add(submission)
     # Alone, so that trying out a service with --url sends it none of the real sessions that wait.
     delivery = deliver(settings, timeout, only=receipt_id)

@@ -47,6 +47,14 @@ def confirm(question: str, yes: bool, if_not: str) -> None:
         raise typer.Exit(1)
 
 
+def confirm_for_good(question: str, yes: bool, if_not: str) -> None:
+    """As `confirm`, for what can't be undone: with no terminal, only `yes` agrees."""
+    if not (yes or (sys.stdin and sys.stdin.isatty())):
+        complain(f"{if_not} There is no terminal to ask at: add --yes.")
+        raise typer.Exit(1)
+    confirm(question, yes, if_not)
+
+
 def say_json(value: object) -> None:
     print(json.dumps(value, indent=2), flush=True)
 

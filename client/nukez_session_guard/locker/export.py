@@ -9,6 +9,7 @@ from pathlib import Path
 
 from nukez_protocol import LogKey, ProtocolError, Receipt
 from nukez_protocol.jsontext import parse_json
+from nukez_protocol.receipt import AnyReceipt
 from nukez_protocol.tokens import parse_read_token
 
 from ..errors import InputError, ServiceError
@@ -19,8 +20,12 @@ from ..verification import proofs
 from ..verification.proofs import Attested
 from ..verification.sources import Address
 from ..verification.trust import Pins
+from .erasures import learn_erasures
+from .former_keys import FormerKeys
+from .outbox import Outbox
 from .reading import read_locker
 from .receipts import Receipts
+from .records import SignedRecords
 from .verifying import why_unknown
 
 KEYS_FILE = "keys.txt"
@@ -33,18 +38,22 @@ class Export:
     unanchored: int = 0
     from_other_logs: int = 0
     """Saved receipts of a retired log or of another service, which this one has no copy of."""
+    of_former_keys: int = 0
+    """Saved receipts of your retired keys, whose lockers can't be read any more."""
     withheld: list[str] = field(default_factory=list)
     """Receipts that this very log gave, and the service left out. Their saved copies are exported."""
     gaps: list[str] = field(default_factory=list)
     """Sessions in which a snapshot's predecessor is missing."""
 
 
-def fetch_receipt(settings: Settings, address: Address) -> tuple[Receipt, ServiceError | None]:
+def fetch_receipt(settings: Settings, address: Address) -> tuple[AnyReceipt, ServiceError | None]:
     """The service's copy, if it is the statement that the id names; else the saved one, and why."""
+    if Outbox(settings).state(address.receipt_id) == "erased":
+        raise InputError(why_unknown(settings, address.receipt_id))
     try:
         with ServiceClient(settings.service_url(), patience=10) as client:
             Pins(settings).meet(client)  # so that the file verifies later, with no service to ask
-            receipt = client.receipt(address.receipt_id)
+            receipt = client.any_receipt(address.receipt_id)
     except ServiceError as error:
         if saved := Receipts(settings).get(address.receipt_id):
             return saved.receipt, error
@@ -57,7 +66,7 @@ def fetch_receipt(settings: Settings, address: Address) -> tuple[Receipt, Servic
     return receipt, None
 
 
-def receipt_file(receipt: Receipt) -> bytes:
+def receipt_file(receipt: AnyReceipt) -> bytes:
     return json.dumps(receipt.to_dict(), indent=2).encode() + b"\n"
 
 
@@ -73,19 +82,33 @@ def export_locker(
     signer = parse_read_token(token).signer_identity
     pins, saved, writer = Pins(settings), Receipts(settings), _Writer(folder, progress)
     # Read first: what is delivered while we list may rightly be missing from the list.
-    expected = saved.ids(signer, project)
+    expected, erased = saved.ids(signer, project), saved.erased_ids()
+    retired = FormerKeys(settings.home).of(signer)
     with ServiceClient(settings.service_url(), timeout=60, patience=120) as client:
         key = pins.current_key(client)
-        for attested in read_locker(client, settings, token, project=project):
-            writer.add(attested)
+        try:
+            for attested in read_locker(client, settings, token, project=project):
+                if attested.receipt.receipt_id not in erased:  # a restored backup lists them again
+                    writer.add(attested)
+            if not writer.written.issuperset(expected):
+                learn_erasures(client, settings, token)
+        except ServiceError as error:
+            if error.code != "key_retired" or not SignedRecords(settings).has_retired(signer):
+                raise
+            expected, retired = [], [*retired, signer]
+    erased = saved.erased_ids()
     for receipt_id in expected:
-        if receipt_id not in writer.written and (kept := saved.get(receipt_id)):
+        if receipt_id not in writer.written and receipt_id not in erased and (kept := saved.get(receipt_id)):
             writer.add(kept)
             if kept.log_key == key:
                 writer.export.withheld.append(receipt_id)
             else:
                 writer.export.from_other_logs += 1
-    return writer.finish(pins, signer)
+    for former in retired:
+        for kept in filter(None, map(saved.get, saved.ids(former, project))):
+            writer.add(kept)
+            writer.export.of_former_keys += 1
+    return writer.finish(pins)
 
 
 class _Writer:
@@ -96,7 +119,7 @@ class _Writer:
         self.written: set[str] = set()
         self._folder = folder
         self._progress = progress
-        self._keys: set[LogKey] = set()
+        self._keys: set[tuple[LogKey, str]] = set()
         self._hashes: set[str] = set()
         self._predecessors: dict[str, str] = {}
 
@@ -106,7 +129,7 @@ class _Writer:
         _keep_if_better(path, receipt)
         write_file(path, receipt_file(receipt))
         self.written.add(receipt.receipt_id)
-        self._keys.add(attested.log_key)
+        self._keys.add((attested.log_key, receipt.oev.signer_identity))
         self._hashes.add(receipt.oev.content_hash)
         if isinstance(previous := snapshot.get("previous_hash"), str):
             self._predecessors[previous] = snapshot["session_id"]
@@ -115,13 +138,13 @@ class _Writer:
         if self._progress:
             self._progress(self.export.receipts)
 
-    def finish(self, pins: Pins, signer: str) -> Export:
+    def finish(self, pins: Pins) -> Export:
         missing = self._predecessors.keys() - self._hashes
         self.export.gaps = sorted({self._predecessors[digest] for digest in missing})
         if self._keys:
             path = self._folder / KEYS_FILE
             lines = [_KEYS_HEADING]
-            lines += [_verify_command(pins, key, signer).encode() for key in sorted(self._keys, key=str)]
+            lines += [_verify_command(pins, *keys).encode() for keys in sorted(self._keys, key=str)]
             lines += path.read_bytes().splitlines() if path.exists() else []  # for earlier exports' files
             write_file(path, b"\n".join(dict.fromkeys(lines)) + b"\n")
         return self.export

@@ -98,7 +98,7 @@ class Outbox:
             self._database.write(
                 f"""UPDATE snapshots SET state = 'waiting', reason = NULL, service = ?3,
                     queued_at = iif(state = 'waiting', queued_at, ?1)
-                WHERE {"true" if again else "state = 'waiting' AND service != ?3"}
+                WHERE {"state != 'erased'" if again else "state = 'waiting' AND service != ?3"}
                     AND (service = ?3 OR {_IN_SCOPE})
                     AND (?4 IS NULL OR project IN (SELECT value FROM json_each(?4)))
                     AND (state = 'waiting' OR NOT EXISTS (
@@ -158,7 +158,8 @@ class Outbox:
         """Take what the service refused for good out of the outbox, by receipt id."""
         with self._database.writing() as connection:
             connection.executemany(
-                "UPDATE snapshots SET state = 'set_aside', reason = ? WHERE receipt_id = ?",
+                "UPDATE snapshots SET state = 'set_aside', reason = ?"
+                " WHERE receipt_id = ? AND state != 'erased'",
                 [(reason, receipt_id) for receipt_id, reason in reasons.items()],
             )
 

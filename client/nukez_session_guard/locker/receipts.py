@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import msgspec
 
 from nukez_protocol import LogKey, Receipt, Submission
+from nukez_protocol.submission import Oev
 
 from ..home.settings import Settings
 from ..verification.proofs import Attested
@@ -43,14 +44,31 @@ class Receipts:
         return next(iter(self._database.decoded(_attested, query, receipt_id)), None)
 
     def ids(self, signer: str, project: str | None = None) -> list[str]:
-        """Every snapshot of a signer's that has a saved receipt."""
+        """Every snapshot of a signer's that has a saved receipt, and is not erased."""
         rows = self._database.rows(
             "SELECT DISTINCT receipt_id FROM snapshots JOIN receipts USING (receipt_id)"
-            " WHERE signer = ? AND project = coalesce(?, project)",
+            " WHERE signer = ? AND project = coalesce(?, project) AND state != 'erased'",
             signer,
             project,
         )
         return [receipt_id for (receipt_id,) in rows]
+
+    def entries(self, signer: str, log_key: LogKey, project: str | None) -> list[tuple[str, str, str]]:
+        """The project, session and hex entry of those among `ids` that one log gave."""
+        return self._database.decoded(
+            lambda name, session, *oev: (name, session, Oev(*oev).entry.hex()),
+            """SELECT project, session, content_hash, signer, signature
+            FROM snapshots JOIN receipts USING (receipt_id)
+            WHERE signer = ? AND log_key = ? AND project = coalesce(?, project) AND state != 'erased'
+            """,
+            signer,
+            str(log_key),
+            project,
+        )
+
+    def erased_ids(self) -> set[str]:
+        query = "SELECT receipt_id FROM snapshots WHERE state = 'erased'"
+        return {receipt_id for (receipt_id,) in self._database.rows(query)}
 
 
 def _attested(stored: bytes, log_key: str) -> Attested:

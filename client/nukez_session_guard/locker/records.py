@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from nukez_protocol.receipt import RecordReceipt
-from nukez_protocol.records import Record, open_record
+from nukez_protocol.records import Record, Retire, open_record
 from nukez_protocol.roster import LoggedRecord
 from nukez_protocol.submission import Oev
 
@@ -40,6 +40,9 @@ class SignedRecords:
     def all(self) -> list[Record]:
         """Oldest first."""
         return self._database.decoded(stored_record, "SELECT * FROM records ORDER BY rowid")
+
+    def has_retired(self, identity: str) -> bool:
+        return any(isinstance(each.act, Retire) and each.signer == identity for each in self.all())
 
 
 def record_columns(record: Record) -> tuple[str, str, str, str]:

@@ -1,7 +1,8 @@
 """attestations.db, which `Streams`, `Outbox` and `Receipts` share so that one transaction can span them.
 
 A snapshot is `waiting` until a verified receipt for it is saved (`delivered`), or the service refuses it
-for good (`set_aside`). It is never deleted, so it can be sent again to another service.
+for good (`set_aside`). It is kept, so it can be sent again to another service. Once it is `erased`, it
+stays so.
 """
 
 import json
@@ -15,7 +16,7 @@ from nukez_protocol.submission import content_hash
 
 from ..home.database import Database
 
-State = Literal["waiting", "delivered", "set_aside"]
+State = Literal["waiting", "delivered", "set_aside", "erased"]
 
 _MIGRATIONS = [
     [
@@ -56,6 +57,10 @@ _MIGRATIONS = [
         # If a service has rows here, `nukez init` was run for those projects alone.
         "CREATE TABLE scopes (service TEXT NOT NULL, project TEXT NOT NULL, PRIMARY KEY (service, project))",
     ],
+    [
+        """CREATE TABLE former_keys (
+            successor TEXT NOT NULL, former TEXT NOT NULL, PRIMARY KEY (successor, former))""",
+    ],
 ]
 
 
@@ -80,7 +85,7 @@ def store_snapshot(
         "INSERT INTO snapshots VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?, ?, ?)"
         " ON CONFLICT (receipt_id) DO UPDATE SET state = excluded.state, reason = NULL,"
         " queued_at = excluded.queued_at, service = excluded.service"
-        " WHERE (state, service) != (excluded.state, excluded.service)",
+        " WHERE state != 'erased' AND (state, service) != (excluded.state, excluded.service)",
         (
             oev.receipt_id,
             oev.signer_identity,

@@ -7,12 +7,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from nukez_protocol import LogKey, Signer, sign_snapshot
+from nukez_protocol.furthest import progress
 from nukez_protocol.signatures import normal_identity
 from nukez_protocol.snapshot import signed_text
 
 from ..home.database import decode_row
 from ..home.settings import Settings
+from .former_keys import FormerKeys
 from .schema import open_database, read_snapshot, store_snapshot
+
+_OWN_KEYS = "SELECT ?1 UNION SELECT former FROM former_keys WHERE successor = ?1"
 
 
 @dataclass(frozen=True)
@@ -30,12 +34,13 @@ class Signed:
 class Queued:
     receipt_id: str
     created: bool
-    """False when the session had not moved on: `receipt_id` is then its last snapshot's."""
+    """False when the session had not moved on, or was erased: `receipt_id` is then an earlier snapshot's."""
 
 
 class Streams:
     def __init__(self, settings: Settings) -> None:
         self._database = open_database(settings.home)
+        self._former_keys = FormerKeys(settings.home)
         self._service = settings.url
 
     def queue(self, snapshot: Mapping[str, Any], signer: Signer) -> Queued:
@@ -45,6 +50,20 @@ class Streams:
     def queue_many(self, snapshots: Iterable[Mapping[str, Any]], signer: Signer) -> list[Queued]:
         with self._database.writing() as connection:
             return [_extend_stream(connection, snapshot, signer, self._service) for snapshot in snapshots]
+
+    def sign_undelivered_anew(self, former: str, successor: Signer) -> None:
+        """Replace what a retired key signed and no service has, since none would take it now."""
+        undelivered = """signer = ? AND state IN ('waiting', 'set_aside')
+            AND receipt_id NOT IN (SELECT receipt_id FROM receipts)
+            AND (signer, project, session) IN (SELECT signer, project, session FROM streams)"""
+        with self._database.writing() as connection:
+            query = (
+                f"SELECT signed_text, content_hash, service FROM snapshots WHERE {undelivered} ORDER BY id"
+            )
+            rows = connection.execute(query, [former]).fetchall()
+            connection.execute(f"DELETE FROM snapshots WHERE {undelivered}", [former])
+            for text, digest, service in rows:
+                _extend_stream(connection, decode_row(read_snapshot, text, digest), successor, service)
 
     def furthest(
         self,
@@ -56,12 +75,32 @@ class Streams:
         newest: int | None = None,
         attested: bool = False,
         log_key: LogKey | None = None,
+        former: bool = True,
     ) -> list[Signed]:
         """Each session's furthest snapshot, in the order stored. It reads only the sessions selected.
 
         `since` selects the sessions with a snapshot of that time or later, and `newest` the last that many.
         Of their snapshots, `attested` counts only those with a receipt, and `log_key` those of that log.
+        The sessions of the signer's `former` keys count as its own. An erased snapshot never counts.
         """
+        keys = [*self._former_keys.of(signer), signer] if former else [signer]
+        found = [
+            each
+            for key in keys
+            for each in self._furthest(key, project, session, since, newest, attested, log_key)
+        ]
+        return _one_of_each_session(found, newest) if len(keys) > 1 else found
+
+    def _furthest(
+        self,
+        signer: str,
+        project: str | None,
+        session: str | None,
+        since: float | None,
+        newest: int | None,
+        attested: bool,
+        log_key: LogKey | None,
+    ) -> list[Signed]:
         conditions = {
             "signer = ?": signer,
             "project = ?": project,
@@ -83,6 +122,7 @@ class Streams:
                 SELECT snapshots.id FROM snapshots {"" if attested or log_key else "LEFT"} JOIN receipts
                     ON receipts.receipt_id = snapshots.receipt_id AND log_key = coalesce(?1, log_key)
                 WHERE (signer, project, session) = (chosen.signer, chosen.project, chosen.session)
+                    AND +state != 'erased'
                 ORDER BY tool_calls DESC, timestamp DESC, log_index DESC NULLS FIRST, snapshots.id DESC)
             ORDER BY found.id""",
             log_key and str(log_key),
@@ -90,8 +130,17 @@ class Streams:
         )
 
     def projects(self, signer: str) -> list[str]:
-        query = "SELECT DISTINCT project FROM sessions WHERE signer = ? ORDER BY project"
+        query = f"SELECT DISTINCT project FROM sessions WHERE signer IN ({_OWN_KEYS}) ORDER BY project"
         return [project for (project,) in self._database.rows(query, signer)]
+
+
+def _one_of_each_session(found: list[Signed], newest: int | None) -> list[Signed]:
+    """A session that went on under a new key has a furthest snapshot of each."""
+    in_order = sorted(found, key=lambda each: progress(each.snapshot))
+    furthest = {(each.snapshot["project_id"], each.snapshot["session_id"]): each for each in in_order}
+    by_time = sorted(furthest.values(), key=lambda each: each.snapshot["timestamp"], reverse=True)
+    kept = {each.receipt_id for each in by_time[:newest]}
+    return [each for each in found if each.receipt_id in kept]
 
 
 def _extend_stream(
@@ -99,6 +148,8 @@ def _extend_stream(
 ) -> Queued:
     signed_text(snapshot)  # refuses a bad one before its fields are relied on
     session = (normal_identity(signer.identity), snapshot["project_id"], snapshot["session_id"])
+    if earlier := _reason_not_to_sign(connection, session, snapshot):
+        return Queued(earlier, created=False)
     row = connection.execute(
         "SELECT receipt_id, content_hash, signed_text FROM streams JOIN snapshots USING (receipt_id)"
         " WHERE streams.signer = ? AND streams.project = ? AND streams.session = ?",
@@ -115,6 +166,26 @@ def _extend_stream(
     receipt_id = submission.oev.receipt_id
     connection.execute("INSERT OR REPLACE INTO streams VALUES (?, ?, ?, ?)", (*session, receipt_id))
     return Queued(receipt_id, created=True)
+
+
+def _reason_not_to_sign(
+    connection: sqlite3.Connection, session: tuple[str, str, str], snapshot: Mapping[str, Any]
+) -> str | None:
+    """The receipt id of an erased snapshot of the session, or of a former key's that is as far on."""
+    erased = f"""SELECT receipt_id FROM snapshots INDEXED BY snapshots_by_session
+        WHERE signer IN ({_OWN_KEYS}) AND project = ?2 AND session = ?3 AND state = 'erased'"""
+    for (receipt_id,) in connection.execute(erased, session):
+        return str(receipt_id)
+    former = """SELECT receipt_id, signed_text, content_hash FROM snapshots INDEXED BY snapshots_by_session
+        WHERE signer IN (SELECT former FROM former_keys WHERE successor = ?1)
+            AND project = ?2 AND session = ?3 AND state = 'delivered'
+        ORDER BY tool_calls DESC, timestamp DESC, id DESC LIMIT 1"""
+    own = "SELECT 1 FROM streams WHERE (signer, project, session) = (?, ?, ?)"
+    if (row := connection.execute(former, session).fetchone()) and not connection.execute(
+        own, session
+    ).fetchone():
+        return None if _moved_on(decode_row(read_snapshot, row[1], row[2]), snapshot) else str(row[0])
+    return None
 
 
 def _moved_on(last: Mapping[str, Any], snapshot: Mapping[str, Any]) -> bool:

@@ -2,14 +2,21 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
-from ..errors import InputError
+from nukez_protocol.receipt import AnyReceipt
+
+from ..errors import InputError, ServiceError
 from ..home.settings import Settings, load_settings
+from ..service.client import ServiceClient
+from ..signing.handler import SigningHandler
+from ..signing.keys import find_key
 from ..verification.report import Verification
 from ..verification.sources import parse_address
 from ..verification.trusted_keys import TrustedKeys
 from ..verification.verifier import UnknownReceipt, Verifier
+from .erasures import learn_erasures
 from .outbox import Outbox
 from .receipts import Receipts
 
@@ -35,7 +42,8 @@ def verify(
     trusted = TrustedKeys(
         settings, settings.url if named else None, log_key, _several(signer), _several(anchor_signers)
     )
-    with Verifier(settings, trusted, Receipts(settings).get, _several(rpc), offline=offline) as verifier:
+    saved, is_erased = Receipts(settings).get, partial(_is_erased, settings)
+    with Verifier(settings, trusted, saved, _several(rpc), offline=offline, is_erased=is_erased) as verifier:
         try:
             return verifier.verify(address or receipt, wait)
         except UnknownReceipt as error:
@@ -49,6 +57,8 @@ def why_unknown(settings: Settings, receipt_id: str, offline: bool = False) -> s
         return "that snapshot still waits in the outbox: run `nukez flush`"
     if state == "excluded":
         return "that snapshot was never sent, since its project is excluded: see `nukez exclude`"
+    if state == "erased":
+        return "that snapshot has been erased"
     if state == "set_aside":
         return "the service refused that snapshot: `nukez flush` says why"
     if state:
@@ -56,6 +66,16 @@ def why_unknown(settings: Settings, receipt_id: str, offline: bool = False) -> s
     if offline:
         return "no receipt with that id is saved here: give its file, or leave out --offline"
     return f"{settings.url} has no receipt with that id: check the id, or name its service with --url"
+
+
+def _is_erased(settings: Settings, client: ServiceClient, receipt: AnyReceipt) -> bool:
+    if Outbox(settings).state(receipt.receipt_id) == "erased":
+        return True
+    key = find_key(settings)
+    if not key or key.identity != receipt.oev.signer_identity:
+        raise ServiceError(f"{client.url} answers `erased`, and only the signer can ask it for the record")
+    token = SigningHandler(key).read_token(client.url)
+    return receipt.oev.entry.hex() in learn_erasures(client, settings, token)
 
 
 def _several(values: str | Sequence[str] | None) -> Sequence[str]:

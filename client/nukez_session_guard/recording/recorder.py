@@ -4,7 +4,6 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from nukez_protocol import Signer
 
@@ -15,6 +14,7 @@ from ..history import History, LocalSession
 from ..history.exclusions import Exclusions
 from ..home.settings import Settings
 from ..locker.delivery import Delivery, deliver
+from ..locker.former_keys import FormerKeys
 from ..locker.outbox import Outbox
 from ..locker.streams import Queued, Streams
 from ..measure.snapshot import BehavioralSnapshot
@@ -47,13 +47,19 @@ class Recorder:
         self.outbox = Outbox(settings)
         self.exclusions = Exclusions(settings.home)
         self._given = None if signer is None else SigningHandler(signer)
+        self._configured: SigningHandler | None = None
         self._thresholds, self._local = thresholds, local
         self._baselines: dict[str, Baseline] = {}
         self._loading = threading.Lock()
 
-    @cached_property
+    @property
     def signer(self) -> SigningHandler:
-        return self._given or SigningHandler(load_key(self.settings))
+        """A session that outlasts `nukez key rotate` goes on under the new key."""
+        if self._given:
+            return self._given
+        if not self._configured or FormerKeys(self.settings.home).is_replaced(self._configured.identity):
+            self._configured = SigningHandler(load_key(self.settings))
+        return self._configured
 
     def assess(self, snapshot: BehavioralSnapshot, *, reload: bool = False) -> DriftReport:
         """With `reload`, the baseline is read from disk again, where other sessions add to it."""

@@ -23,7 +23,7 @@ from nukez_protocol.documents import (
 )
 from nukez_protocol.jsontext import parse_json
 from nukez_protocol.limits import MAX_PAGE_SIZE
-from nukez_protocol.receipt import RECEIPT_VERSION, Anchor, RecordReceipt
+from nukez_protocol.receipt import RECEIPT_VERSION, Anchor, AnyReceipt, RecordReceipt
 from nukez_protocol.records import TEAM_ID, Record
 from nukez_protocol.tiles import Tile
 from nukez_protocol.tokens import Revocation, is_loopback
@@ -89,6 +89,13 @@ class ServiceClient:
 
     def receipt(self, receipt_id: str) -> Receipt:
         return self._readable(self._decode(Receipt, self._get(f"/v1/receipts/{receipt_id}")))
+
+    def any_receipt(self, receipt_id: str) -> AnyReceipt:
+        """The receipt of a snapshot or of a record."""
+        body = self._get(f"/v1/receipts/{receipt_id}")
+        if "signed_record" in self._decode(dict, body):
+            return self._readable(self._decode(RecordReceipt, body))
+        return self._readable(self._decode(Receipt, body))
 
     def receipt_pages(
         self,

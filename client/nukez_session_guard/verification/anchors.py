@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from nukez_chain import ChainError, ChainReader, Transaction
 from nukez_chain.errors import Lagging
 from nukez_chain.networks import NETWORKS
-from nukez_protocol import LogKey, Receipt, anchor_text
+from nukez_protocol import LogKey, anchor_text
 from nukez_protocol.checkpoint import read_checkpoint
-from nukez_protocol.receipt import Anchor
+from nukez_protocol.receipt import Anchor, AnyReceipt
 
 from ..errors import VerificationError
 from .nodes import Nodes
@@ -36,7 +36,7 @@ class Chains:
         self._outcomes: dict[object, ConfirmedAnchor | str] = {}
 
     def confirm_anchors(
-        self, receipt: Receipt, key: LogKey | None
+        self, receipt: AnyReceipt, key: LogKey | None
     ) -> tuple[list[ConfirmedAnchor], list[str]]:
         """The anchors that pass, and why each other was not checked. Raises if a chain contradicts one."""
         origin = key.origin if key else read_checkpoint(receipt.log.checkpoint).origin

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
+
 from nukez_protocol import (
     Checkpoint,
     LogKey,
@@ -19,6 +21,7 @@ from nukez_protocol import (
 )
 from nukez_protocol.checkpoint import read_checkpoint
 from nukez_protocol.receipt import Anchor, AnyReceipt, ProvenAnchor
+from nukez_protocol.records import parse_record
 from nukez_protocol.signatures import check_signature
 from nukez_protocol.snapshot import parse_signed_text
 from nukez_protocol.submission import content_hash
@@ -49,21 +52,23 @@ def check_receipt(
     return Attested(receipt, snapshot, key)
 
 
-def check_content(receipt: Receipt) -> dict[str, Any]:
-    """1. The content hash is that of the signed text, which is a snapshot."""
-    if content_hash(receipt.signed_snapshot) != receipt.oev.content_hash:
+def check_content(receipt: AnyReceipt) -> dict[str, Any]:
+    """1. The content hash is that of the signed text. Returns the snapshot or the record in that text."""
+    if content_hash(receipt.signed_text) != receipt.oev.content_hash:
         raise VerificationError("content_hash", "the content hash is not the SHA-256 of the signed text")
     with failing("content_hash"):
-        return parse_signed_text(receipt.signed_snapshot)
+        if isinstance(receipt, Receipt):
+            return parse_signed_text(receipt.signed_text)
+        return dict(msgspec.to_builtins(parse_record(receipt.signed_text)))
 
 
-def check_signer(receipt: Receipt, expected: Sequence[str] = ()) -> None:
+def check_signer(receipt: AnyReceipt, expected: Sequence[str] = ()) -> None:
     """2. The signer signed that text, and is one of those expected, if any are."""
     identity, signature = receipt.oev.signer_identity, receipt.oev.signature
     if expected and identity not in expected:
         raise VerificationError("signature", f"the signer is {identity[:64]}, not {' or '.join(expected)}")
     try:
-        normal = check_signature(identity, receipt.signed_snapshot.encode(), signature)
+        normal = check_signature(identity, receipt.signed_text.encode(), signature)
     except ProtocolError:
         raise VerificationError("signature", f"{identity[:64]} did not sign this text") from None
     except ImportError:
@@ -101,7 +106,7 @@ def check_entry(receipt: AnyReceipt) -> Checkpoint:
     return checkpoint
 
 
-def check_anchor_proofs(receipt: Receipt, anchor: ProvenAnchor, checkpoint: Checkpoint) -> None:
+def check_anchor_proofs(receipt: AnyReceipt, anchor: ProvenAnchor, checkpoint: Checkpoint) -> None:
     """7, offline. The entry is under the anchor's root, and the checkpoint's tree grew from that root."""
     root, size = anchor_root(anchor), anchor.tree_size
     with failing("anchor"):

@@ -16,6 +16,8 @@ Status = Literal["passed", "failed", "not_checked"]
 CHECKS = ("content_hash", "signature", "receipt_id", "checkpoint", "inclusion", "consistency", "anchor")
 EXIT_STATUS: dict[Status, int] = {"passed": 0, "failed": 1, "not_checked": 3}
 
+_NAME_THE_SIGNER = "Anyone can make a key: name the one that you expect with --signer."
+
 
 @dataclass(frozen=True)
 class Check:
@@ -52,6 +54,8 @@ class Verification:
     """With `signer`, None if a check failed, or if the signature could not be checked."""
     anchored_at: int | None = None
     """The earliest time that a chain gave, in Unix seconds."""
+    record: dict[str, Any] | None = None
+    """In place of `snapshot`, for the receipt of a record."""
 
     @property
     def result(self) -> Status:
@@ -82,12 +86,44 @@ def describe(
     """What the checks that passed amount to."""
     yield f"{signer} signed session {snapshot['session_id']} of project {snapshot['project_id']}."
     if not named:
-        yield "Anyone can make a key: name the one that you expect with --signer."
+        yield _NAME_THE_SIGNER
     yield from _times(snapshot["timestamp"], earliest_time(confirmed))
     if snapshot.get("backfilled") is True:
         yield "The snapshot is backfilled: it was made later, from a transcript."
     if snapshot.get("final") is not True:
         yield "The snapshot is not marked final, so it may be partial: the session may have gone on."
+    yield from _witnesses(confirmed)
+    yield "A receipt doesn't prove that the numbers in a snapshot are true."
+
+
+def describe_record(
+    signer: str, named: bool, record: dict[str, Any], confirmed: Sequence[ConfirmedAnchor]
+) -> Iterator[str]:
+    """As `describe`, for a record."""
+    yield f"{signer} signed a record that {_act(record)}, for {record['audience']}."
+    if not named:
+        yield _NAME_THE_SIGNER
+    if (proved := earliest_time(confirmed)) is not None:
+        yield f"The chain shows it existed by {_moment(proved)}."
+    yield from _witnesses(confirmed)
+    if "team" in record:
+        yield "One record doesn't show that its signer had the right: `nukez team list` checks a roster."
+
+
+def _act(record: dict[str, Any]) -> str:
+    acts = {
+        "found": "founds the team {name}",
+        "invite": "invites {member} to {team} as {role}",
+        "join": "joins {team}",
+        "share": "changes what it shares with {team}",
+        "remove": "removes {key} from {team}",
+        "retire": "retires its key",
+        "erase": "erases {count} snapshot(s)",
+    }
+    return acts[record["kind"]].format(**record, count=len(record.get("entries", ())))
+
+
+def _witnesses(confirmed: Sequence[ConfirmedAnchor]) -> Iterator[str]:
     for chain, local in dict.fromkeys((each.anchor.chain, each.local) for each in confirmed):
         if chain not in NETWORKS:
             yield f"{chain_name(chain)} is no public network: a local chain is no independent witness."
@@ -96,7 +132,6 @@ def describe(
             yield f"{chain_name(chain)} is a test network, which can be erased."
         if local:
             yield f"{chain_name(chain)} was read from a local node: a local chain is no independent witness."
-    yield "A receipt doesn't prove that the numbers in a snapshot are true."
 
 
 def _times(claimed: float, proved: int | None) -> Iterator[str]:

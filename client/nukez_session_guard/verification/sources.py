@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nukez_protocol import ProtocolError, Receipt
-from nukez_protocol.receipt import RECEIPT_VERSION
+from nukez_protocol import ProtocolError
+from nukez_protocol.receipt import RECEIPT_VERSION, AnyReceipt, read_receipt
 from nukez_protocol.submission import RECEIPT_ID
 
 from ..errors import InputError, VerificationError
@@ -24,6 +24,7 @@ _CHECK_OF_MEMBER = {
     "anchors": "anchor",
     "checkpoint": "checkpoint",
     "signed_snapshot": "content_hash",
+    "signed_record": "content_hash",
     "content_hash": "content_hash",
     "oev": "signature",
     "receipt_id": "receipt_id",
@@ -77,14 +78,14 @@ def read_document(name: str | os.PathLike[str]) -> Any:
     return decode_json(decode_text(data, label), label)
 
 
-def parse_receipt(document: object, name: object) -> Receipt:
+def parse_receipt(document: object, name: object) -> AnyReceipt:
     """A receipt with a damaged member fails that member's check. Anything else is the wrong file."""
-    if not isinstance(document, Mapping) or not {"signed_snapshot", "log"} & set(document):
+    if not isinstance(document, Mapping) or not {"signed_snapshot", "signed_record", "log"} & set(document):
         is_snapshot = isinstance(document, Mapping) and {"behavioral_snapshot", "session_id"} & set(document)
         fix = "`nukez attest` takes a snapshot" if is_snapshot else "`nukez receipt ID` prints one"
         raise InputError(f"{name} is not a receipt: {fix}")
     try:
-        return Receipt.from_dict({**document, "status": str(document.get("status"))})  # which is ignored
+        return read_receipt({**document, "status": str(document.get("status"))})  # which is ignored
     except ProtocolError as error:
         version = document.get("version")
         if type(version) is not int or version != RECEIPT_VERSION:

@@ -5,11 +5,12 @@ from typing import Any
 
 from nukez_protocol import LogKey, ProtocolError, Receipt
 from nukez_protocol.checkpoint import read_checkpoint
+from nukez_protocol.receipt import AnyReceipt
 
 from ..errors import VerificationError
 from . import proofs
 from .anchors import Chains, ConfirmedAnchor, chain_name
-from .report import Checklist, NotChecked, Verification, describe, earliest_time, overall
+from .report import Checklist, NotChecked, Verification, describe, describe_record, earliest_time, overall
 from .trusted_keys import TrustedKeys
 
 Consistency = Callable[[LogKey, str], str]
@@ -17,7 +18,7 @@ Consistency = Callable[[LogKey, str], str]
 
 
 def run_checks(
-    receipt: Receipt,
+    receipt: AnyReceipt,
     trusted: TrustedKeys,
     chains: Chains | None,
     asked_for: str | None = None,
@@ -25,13 +26,13 @@ def run_checks(
 ) -> Verification:
     """Every check runs, whatever the others found. `chains` is None when offline."""
     checks, signer = Checklist(), receipt.oev.signer_identity
-    snapshot: dict[str, Any] = {}
+    content: dict[str, Any] = {}
     key: LogKey | None = None
     confirmed: list[ConfirmedAnchor] = []
     doubts: list[str] = []
 
     with checks.step("content_hash") as passed:  # 1
-        snapshot = proofs.check_content(receipt)
+        content = proofs.check_content(receipt)
         passed(f"the signed text hashes to {receipt.oev.content_hash}")
     with checks.step("signature") as passed:  # 2
         proofs.check_signer(receipt, trusted.signers)
@@ -61,11 +62,12 @@ def run_checks(
 
     if overall(checks) == "failed" or checks[1].status != "passed":  # then nobody is known to have signed
         return Verification(tuple(checks))
-    notes = list(describe(signer, bool(trusted.signers), snapshot, confirmed))
+    snapshot, record = (content, None) if isinstance(receipt, Receipt) else (None, content)
+    notes = list((describe_record if record else describe)(signer, bool(trusted.signers), content, confirmed))
     notes += [f"Another anchor was not checked. {doubt}." for doubt in doubts if confirmed]
     notes += trusted.first_uses(key, [each.anchor for each in confirmed]) if key else ()
     return Verification(
-        tuple(checks), tuple(dict.fromkeys(notes)), signer, snapshot, earliest_time(confirmed)
+        tuple(checks), tuple(dict.fromkeys(notes)), signer, snapshot, earliest_time(confirmed), record
     )
 
 
@@ -85,7 +87,7 @@ def trusted_log_key(note: str, trusted: TrustedKeys) -> LogKey:
         raise VerificationError("checkpoint", f"{error.detail}: {fix}") from None
 
 
-def _check_anchor_proofs(receipt: Receipt) -> None:
+def _check_anchor_proofs(receipt: AnyReceipt) -> None:
     try:
         checkpoint = read_checkpoint(receipt.log.checkpoint)
     except ProtocolError:

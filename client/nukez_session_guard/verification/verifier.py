@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, Self
 
-from nukez_protocol import LogKey, Receipt
+from nukez_protocol import LogKey
+from nukez_protocol.receipt import AnyReceipt
 
 from ..errors import ServiceError, VerificationError
 from ..home.settings import Settings
@@ -21,6 +22,12 @@ from .steps import run_checks
 from .trust import advertised_keys
 from .trusted_keys import TrustedKeys
 
+_DENIALS = {
+    "unknown_receipt": "denies a receipt that it gave before",
+    "erased": "withholds this snapshot: it answers `erased`, but shows no erase record of the signer's",
+    "removed": "withholds this snapshot: it answers that its operator has taken it down",
+}
+
 
 class UnknownReceipt(Exception):
     """Neither the service nor this client has the receipt."""
@@ -30,7 +37,10 @@ class UnknownReceipt(Exception):
 
 
 class Verifier:
-    """`saved` looks up a receipt that this client has verified before, by its id."""
+    """`saved` looks up a receipt that this client has verified before, by its id.
+
+    `is_erased` tells whether such a receipt's signer is known to have erased it. It may ask the service.
+    """
 
     def __init__(
         self,
@@ -40,11 +50,13 @@ class Verifier:
         rpc: Sequence[str] = (),
         *,
         offline: bool = False,
+        is_erased: Callable[[ServiceClient, AnyReceipt], bool] = lambda *_: False,
     ) -> None:
         check_node_urls(rpc)
         self._settings = settings
         self._trusted = trusted
         self._saved = saved
+        self._is_erased = is_erased
         self._chains = None if offline else Chains(trusted, rpc)
         self._asks_service = bool(trusted.service) and not offline
 
@@ -70,35 +82,38 @@ class Verifier:
             time.sleep(max(0.0, min(pause, deadline - time.monotonic())))
             pause = min(pause * 1.3, 5.0)
 
-    def _attempt(self, subject: Address | Receipt) -> Verification:
+    def _attempt(self, subject: Address | AnyReceipt) -> Verification:
         asked_for = subject.receipt_id if isinstance(subject, Address) else None
         check = partial(run_checks, trusted=self._trusted, chains=self._chains, asked_for=asked_for)
         if not self._asks_service:
-            if self._chains and isinstance(subject, Receipt):
+            if self._chains and not isinstance(subject, Address):
                 self._trusted.meet_for_file(subject.log.checkpoint)
             return check(self._local_copy(subject))
         with ServiceClient(self._settings.service_url(), patience=10) as client:
             try:
                 current_key = advertised_keys(client.url, self._trusted.pins.meet(client))[0]
-                receipt, denied = self._fetch(client, subject)
+                receipt, denial = self._fetch(client, subject)
             except ServiceError as error:
                 try:
                     return check(self._local_copy(subject), consistency=partial(_raise, error))
                 except UnknownReceipt:
                     return self._nothing_checked(str(error))
-            return check(receipt, consistency=partial(self._consistency, client, current_key, denied))
+            return check(
+                receipt, consistency=partial(self._consistency, client, current_key, receipt, denial)
+            )
 
-    def _fetch(self, client: ServiceClient, subject: Address | Receipt) -> tuple[Receipt, bool]:
-        """The receipt, and whether it is a saved one that the service denies having."""
+    def _fetch(self, client: ServiceClient, subject: Address | AnyReceipt) -> tuple[AnyReceipt, str | None]:
+        """The receipt. If it is a saved one that the service won't give, also the code of that answer."""
         try:
-            return client.receipt(subject.receipt_id) if isinstance(subject, Address) else subject, False
+            return client.any_receipt(subject.receipt_id) if isinstance(subject, Address) else subject, None
         except ServiceError as error:
-            if error.code != "unknown_receipt":
+            is_gone = error.code in _DENIALS and self._saved(subject.receipt_id)
+            if error.code != "unknown_receipt" and not is_gone:
                 raise
-            return self._local_copy(subject), True
+            return self._local_copy(subject), error.code
 
-    def _local_copy(self, subject: Address | Receipt) -> Receipt:
-        if isinstance(subject, Receipt):
+    def _local_copy(self, subject: Address | AnyReceipt) -> AnyReceipt:
+        if not isinstance(subject, Address):
             return subject
         saved = self._saved(subject.receipt_id)
         if saved and (not self._trusted.service or saved.log_key in self._trusted.log_keys()):
@@ -106,7 +121,13 @@ class Verifier:
         raise UnknownReceipt(subject.receipt_id)
 
     def _consistency(
-        self, client: ServiceClient, current_key: LogKey, denied: bool, key: LogKey, note: str
+        self,
+        client: ServiceClient,
+        current_key: LogKey,
+        receipt: AnyReceipt,
+        denial: str | None,
+        key: LogKey,
+        note: str,
     ) -> str:
         if key != current_key:
             raise ServiceError(
@@ -114,8 +135,10 @@ class Verifier:
                 f"or run `nukez trust {client.url}` and `nukez flush --all`"
             )
         current = check_history(client, self._trusted.pins, key, [note])
-        if denied:
-            raise VerificationError("consistency", f"{client.url} denies a receipt that it gave before")
+        if denial == "erased" and self._is_erased(client, receipt):
+            return "its signer has erased it from the service, whose log still holds this saved copy's entry"
+        if denial:
+            raise VerificationError("consistency", f"{client.url} {_DENIALS[denial]}")
         return f"one history with the service's current {current.size} entries, and with all seen before"
 
     def _nothing_checked(self, reason: str, *found: Check) -> Verification:
@@ -135,7 +158,7 @@ class Verifier:
         self.close()
 
 
-def _read(source: str | os.PathLike[str] | Mapping[str, Any]) -> Receipt:
+def _read(source: str | os.PathLike[str] | Mapping[str, Any]) -> AnyReceipt:
     if isinstance(source, Mapping):
         return parse_receipt(source, "the document")
     return parse_receipt(read_document(source), "standard input" if source == "-" else source)

@@ -1,0 +1,30 @@
+"""Talking to the service during a long command, which should outlast a rate limit."""
+
+import time
+
+from nukez_protocol.records import Record
+
+from ..errors import ServiceError
+from ..home.settings import Settings
+from ..locker.records import send_record
+from ..service.client import ServiceClient
+
+PATIENCE_SECONDS = 120.0
+
+
+def connect(settings: Settings) -> ServiceClient:
+    return ServiceClient(settings.service_url(), timeout=60, patience=PATIENCE_SECONDS)
+
+
+def send_patiently(client: ServiceClient, settings: Settings, record: Record) -> None:
+    """Send a record, and again after each pause that the service asks for."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while True:
+        try:
+            send_record(client, settings, record)
+        except ServiceError as error:
+            if error.retry_after is None or time.monotonic() + error.retry_after > deadline:
+                raise
+            time.sleep(error.retry_after)
+        else:
+            return
