@@ -22,7 +22,8 @@ _MODEL_WORDS = "opus|sonnet|haiku|fable|codex|mini|nano|max|pro|flash|lite|previ
 _PUBLIC = {
     "agent": re.compile(r"claude-code|codex|gemini-cli|opencode|copilot(-cli)?"),
     "model": re.compile(rf"(claude|gpt|gemini)(-({_MODEL_WORDS}|[0-9]{{1,8}}(\.[0-9])?))+(\[1m\])?"),
-    "version": re.compile(r"[0-9]{1,4}(\.[0-9]{1,4}){1,2}"),
+    "version": re.compile(r"[0-9]{1,4}(\.[0-9]{1,4}){1,2}(-(alpha|beta|preview)\.[0-9]{1,3})?"),
+    "reader": re.compile(r"[0-9]{1,4}"),
     "effort": re.compile(r"low|medium|x?high|max"),
 }
 
@@ -59,6 +60,7 @@ def snapshot_excerpt(snapshot: Mapping[str, Any], names: Names) -> dict[str, Any
         "project_id": names.shown("project", snapshot["project_id"]),
         "session_id": names.shown("session", snapshot["session_id"]),
         **_numbers(snapshot, _NUMBERS),
+        **({"partly_read": True} if snapshot.get("partly_read") else {}),
         "agent": {"name": names.shown("agent", agent.get("name"))}
         | {field: names.shown(field, agent.get(field)) for field in _AGENT_FIELDS},
         "drift": _verdict(drift, names) | current,
@@ -109,7 +111,7 @@ def _alert(alert: Mapping[str, Any], names: Names) -> dict[str, Any]:
     changes = [
         {"field": field} | {side: names.shown(field, change.get(side)) for side in ("before", "after")}
         for change in _mappings(alert.get("changes"))
-        for field in _AGENT_FIELDS
+        for field in (*_AGENT_FIELDS, "reader")
         if change.get("field") == field
     ]
     return {

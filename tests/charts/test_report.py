@@ -6,9 +6,11 @@ from playwright.sync_api import expect
 
 from nukez_charts import render_report
 from support.browser import MARKUP, assert_legible, history
+from support.machines import Machine
 from support.programs import nukez
 from support.reference import unpack_transcripts
 from support.samples import snapshot
+from support.transcripts import MARCH, Transcript
 
 
 def show(page, folder, snapshots, **options):
@@ -91,11 +93,14 @@ def test_the_top_says_what_is_the_matter_and_a_notice_is_quieter(page, tmp_path)
 
     thinking = {"metric": "thinking_length", "before": 900, "after": 300}
     errors = {"metric": "tool_error_rate", "before": 0.02, "after": 0.05}
+    still = {"metric": "interrupt_rate_per_1k", "before": 0, "after": 0}
     change = {"field": "version", "before": "2.1.1", "after": "2.1.2"}
-    alert = finding("reads_per_change", 6, 2, signals=[thinking], beside=[errors], changes=[change])
+    alert = finding("reads_per_change", 6, 2, signals=[thinking], beside=[errors, still], changes=[change])
     notice = finding("reads_per_change", 6, 3, onset_known=False)
+    recount = {"changes": [{"field": "reader", "before": "1", "after": "2"}]}
     sessions = [
         snapshot(project_id="loud", drift={"state": "drifting", "alerts": [alert]}),
+        snapshot(project_id="recounted", drift={"state": "steady", "notices": [notice | recount]}),
         snapshot(project_id="soft", drift={"state": "steady", "notices": [notice]}),
     ]
     show(page, tmp_path, sessions)
@@ -106,6 +111,8 @@ def test_the_top_says_what_is_the_matter_and_a_notice_is_quieter(page, tmp_path)
             "Beside that, tool errors rose from 2.0% to 5.0%.",
         ]
     )
+    page.get_by_role("button", name="recounted").click()
+    expect(page.locator(".notices")).to_contain_text("so the agent may not have changed")
     page.get_by_role("button", name="soft").click()
     expect(page.locator(".titled .badge")).to_have_text("Steady, notice")
     expect(page.locator(".notices.quiet")).to_contain_text("since about Mar 4, 2026")
@@ -238,3 +245,25 @@ def test_scan_writes_an_anonymous_report_of_real_sessions(page, tmp_path, tmp_pa
     names = ["git-sync", *(session["session_id"] for session in sessions)]
     assert not [name for name in names if name in report]
     assert "claude-opus-4-7" in report
+    assert "  project 1 is git-sync\n" in result.stderr
+
+
+def test_the_report_draws_compares_answer_and_anonymizes_it(page, scratch, tmp_path):
+    for day in range(60):
+        model, reads = ("acme-secret-1", 12 + day % 5) if day < 30 else ("claude-opus-4-6", 4 + day % 3)
+        Transcript(start=MARCH + day * 86400, model=model).work(reads, 4).save(tmp_path / "history")
+    machine = Machine(scratch / "nukez")
+    scan = machine.nukez("scan", tmp_path / "history", "--html", tmp_path / "report.html", "--anonymize")
+    assert "  project 1 is shop\n  model 1 is acme-secret-1\n" in scan.out
+    assert not re.search("secret|shop", (tmp_path / "report.html").read_text(encoding="utf-8"))
+
+    answer = machine.nukez("compare", "--json").json["metrics"][0]
+    page.goto((tmp_path / "report.html").as_uri())
+    expect(page.locator(".comparison summary")).to_have_text(
+        "model=model 1 (30 sessions) → model=claude-opus-4-6 (30 sessions)Differs"
+    )
+    row = page.locator(".comparison li").first
+    expect(row).to_contain_text("{ratio:.2f} ({low:.2f} to {high:.2f})Differs".format(**answer))
+    bar, dot, zone = (row.locator(part).bounding_box() for part in (".bar", "circle", ".zone"))
+    assert bar["x"] < dot["x"] + dot["width"] / 2 < bar["x"] + bar["width"] < zone["x"]
+    assert_legible(page)

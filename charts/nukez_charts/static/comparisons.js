@@ -10,8 +10,9 @@ const FINDING_WORDS = { differs: "Differs", no_clear_difference: "No clear diffe
 
 export function comparisonCards(comparisons) {
   const explanation =
-    "Each bar is the 95% interval of the second side’s rate over the first’s. A rate differs when its whole bar " +
-    `lies outside the shaded zone, ÷${CLEAR_FACTOR} to ×${CLEAR_FACTOR}. The work changed too, so that is no proof of a cause.`;
+    "Each dot is the later rate divided by the earlier one, and its bar is how far chance could move it. A rate " +
+    `differs when its whole bar lies outside the shaded zone, ÷${CLEAR_FACTOR} to ×${CLEAR_FACTOR}. ` +
+    "The work changed too, so that is no proof of a cause.";
   return (
     comparisons.length > 0 &&
     html(
@@ -24,14 +25,21 @@ export function comparisonCards(comparisons) {
 }
 
 function comparisonCard({ a, b, finding, metrics }, index) {
-  const side = ({ selector, sessions }) => [
-    html("strong", named(selector)),
+  const [first, second] = [a, b].map(({ selector }) => selector.split(/,(?=\w+=)/));
+  const shared = first.filter((term) => second.includes(term));
+  const side = (terms, { sessions }) => [
+    html("strong", named(terms.filter((term) => !shared.includes(term)).join(","))),
     ` (${counted(sessions, "session")})`,
   ];
+  const title = html(
+    "span",
+    [side(first, a), " → ", side(second, b)],
+    shared.length > 0 && html("span.muted", ", with ", named(shared.join(", "))),
+  );
   return html(
     "details.card.comparison",
     { open: index === 0 ? "" : null },
-    html("summary", html("span", side(a), " → ", side(b)), findingBadge(finding)),
+    html("summary", title, findingBadge(finding)),
     html("ul", metrics.map(comparedRate)),
   );
 }
@@ -46,7 +54,7 @@ function comparedRate({ name, a, b, ratio, low, high, finding }) {
   return html(
     `li.${finding}`,
     html("span", rate.title),
-    html("span.figure", `${rate.format(a ?? null)} → ${rate.format(b ?? null)}`),
+    html("span.figure", finding !== "too_few" && `${rate.format(a ?? null)} → ${rate.format(b ?? null)}`),
     known ? drawInterval(ratio, low, high) : html("span.interval"),
     html("span.small.muted", known && `×${fixed(ratio, 2)} (${fixed(low, 2)} to ${fixed(high, 2)})`),
     findingBadge(finding),

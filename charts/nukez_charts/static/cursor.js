@@ -133,6 +133,7 @@ function describeSession(session, changes, rows) {
       session.version && line("Version", named(session.version)),
       line("Session", named(abridged(session.id, 8))),
     ),
+    session.partlyRead && html("p.muted", "Only partly read, so these counts are too low and weigh nothing."),
     changes.map(({ field, before }) => html("p.muted", `The ${field} before was `, named(before))),
     session.href && html("a", { href: session.href, tabindex: -1 }, "Open the receipt →"),
   ];

@@ -46,7 +46,8 @@ export function describeShift({ name, rate, before, after }) {
 }
 
 function account(alert, opening, earlier) {
-  const { since, onsetKnown, sessions, signals, beside } = alert;
+  const { since, onsetKnown, sessions, signals } = alert;
+  const beside = alert.beside.filter(hasMoved);
   const when = since && ` since ${onsetKnown ? "" : "about "}${date(since)}`;
   const list = (shifts) => named(shifts.map(describeShift).join("; "));
   const told = earlier && JSON.stringify(alert.changes) === JSON.stringify(earlier.changes);
@@ -63,7 +64,14 @@ function account(alert, opening, earlier) {
   ];
 }
 
+function hasMoved({ rate, before, after }) {
+  const { format = decimal } = rate ?? {};
+  return format(before) !== format(after);
+}
+
 function whatChanged({ changes, onsetKnown }) {
+  if (changes.some(({ field }) => field === "reader"))
+    return " Nukez began to count this agent’s work differently then, so the agent may not have changed.";
   if (!onsetKnown) return " The start is too uncertain to tie to a change of model or version.";
   if (!changes.length) return " No change of model or version was seen then.";
   return changes.map(({ field, before, after }) => [

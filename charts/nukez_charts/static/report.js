@@ -18,7 +18,8 @@ function showReport(main, { snapshots, comparisons, anonymized }) {
   const last = Math.max(...projects.map((project) => project.end));
   const extent = `${counted(snapshots.length, "session")} in ${counted(projects.length, "project")}`;
   const about = `${extent}, ${period(sessions[0].start, last)}. Dates are in UTC.${anonymized ? " Names are left out." : ""}`;
-  const explorer = new Explorer({ withCommands: !anonymized });
+  const project = new URLSearchParams(location.hash.slice(1)).get("project");
+  const explorer = new Explorer({ view: { project }, withCommands: !anonymized });
   fill(
     main,
     html("header.page-head", html("div", title, html("p.muted", about))),

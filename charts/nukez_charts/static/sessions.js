@@ -31,6 +31,7 @@ export function toSession(snapshot, { index = 0, href = null, signer = "", membe
     model: words(agent?.model),
     version: words(agent?.version),
     severalModels: snapshot.models_used > 1,
+    partlyRead: snapshot.partly_read === true,
     final: snapshot.final === true,
     backfilled: snapshot.backfilled === true,
     ...toVerdict(drift),

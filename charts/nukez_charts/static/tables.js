@@ -49,7 +49,7 @@ export function sessionTable({ sessions }) {
 export function worstTable({ sessions, alerts }) {
   const { rate, since } = alerts.find((alert) => alert.rate && alert.since) ?? {};
   const scored = (rate ? sessions : [])
-    .filter((session) => session.start >= since && pooled(rate, [session]) !== null)
+    .filter((session) => session.start >= since && !session.partlyRead && pooled(rate, [session]) !== null)
     .map((session) => ({
       session,
       trials: parts(rate, session)[1],

@@ -7,7 +7,12 @@ import typer
 from nukez_protocol.documents import Project
 from nukez_protocol.limits import MAX_TOKEN_SECONDS
 
-from ..errors import InputError
+from ..baseline.comparing import check_projects_known
+from ..baseline.refreshing import has_service
+from ..baseline.survey import judge, name_sessions
+from ..errors import InputError, ServiceError
+from ..history import History
+from ..home.files import write_file
 from ..home.settings import Settings, load_settings
 from ..service.client import ServiceClient
 from ..signing.handler import SigningHandler
@@ -15,10 +20,15 @@ from ..signing.keys import find_key
 from ..teams.rosters import choose_team, connect, own_key, read_roster, team_token
 from ..teams.store import at_service
 from ..teams.view import check_may_read
+from .scan import reading_progress
 from .team_options import TeamNameOption, TeamOption
 from .terminal import JsonOption, UrlOption, complain, say, say_json
 
 _PROJECTS_NAMED = 10
+
+
+class _NoKeyError(InputError):
+    pass
 
 
 def command(
@@ -32,12 +42,21 @@ def command(
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Open your locker's dashboard in the browser, or your team's."""
+    """See your sessions as charts in the browser, or your team's.
+
+    It opens the service's dashboard. With no service, it writes an offline report and opens that.
+    """
     settings = load_settings(url=url)
     if of_team or team_name:
         link, opens = _team_link(settings, team_name, project, hours * 3600), "what your team shares"
     else:
-        link, opens = _locker_link(settings, project, hours * 3600), "your locker"
+        try:
+            link, opens = _locker_link(settings, project, hours * 3600), "your locker"
+        except (_NoKeyError, ServiceError) as error:
+            if print_only or as_json or _is_refusal(error):
+                raise
+            _open_report(settings, project, error)
+            return
     if as_json:
         say_json({"url": link})
     elif not print_only and webbrowser.open(link):
@@ -47,10 +66,35 @@ def command(
         complain(f"Anyone who has this link can read {opens} for {hours} h.")
 
 
+def _is_refusal(error: Exception) -> bool:
+    """A service that turns this key away is there, and what it says must not be passed over."""
+    return isinstance(error, ServiceError) and error.code is not None and error.status in (401, 403)
+
+
+def _open_report(settings: Settings, project: str | None, reason: Exception) -> None:
+    from .reports.html import html_report
+
+    with reading_progress() as progress:
+        history = History(settings.home)
+        history.update_all(None, progress)
+    sessions = name_sessions(settings, history.sessions())
+    if not sessions:
+        raise InputError(f"there is nothing to show: no agent's history was found, and {reason}")
+    check_projects_known([project] if project else [], {each.snapshot.project_id for each in sessions})
+    if has_service(settings):
+        complain(f"Showing this machine's own history, because {reason}")
+    path = settings.home.absolute() / "report.html"
+    write_file(path, html_report(settings, judge(settings, sessions))[0].encode())
+    if webbrowser.open(path.as_uri() + (f"#{urlencode({'project': project})}" if project else "")):
+        say(f"Opened the offline report, {path}, in your browser.")
+    else:
+        say(f"Wrote the offline report. Open it in a browser: {path}")
+
+
 def _locker_link(settings: Settings, project: str | None, seconds: int) -> str:
     key = find_key(settings)
     if key is None:
-        raise InputError("there is no key here yet, so no locker to show: run `nukez init`")
+        raise _NoKeyError("there is no key here yet, so no locker to show: run `nukez init`")
     signer = SigningHandler(key)
     token = signer.read_token(settings.service_url(), seconds)
     # Asking first turns a service that is down, or that refuses the token, into a line here.

@@ -90,8 +90,7 @@ def command(
         raise typer.Exit(NOTHING_READ)
     tell = complain if json else say
     if html:
-        _write_html(html, judged, anonymize)
-        tell(f"Wrote {html}")
+        _write_html(settings, html, judged, anonymize, tell)
     if attest:
         from ..recording.recorder import backfill
 
@@ -151,7 +150,15 @@ def _print_report(judged: list[Judged], idle: int, only: list[str]) -> None:
     typer.echo("\n".join(report(judged, idle, only)), color=False if os.environ.get("NO_COLOR") else None)
 
 
-def _write_html(path: Path, judged: list[Judged], anonymize: bool) -> None:
-    from nukez_charts import render_report
+def _write_html(
+    settings: Settings, path: Path, judged: list[Judged], anonymize: bool, tell: Callable[[str], None]
+) -> None:
+    from .reports.html import html_report
 
-    path.write_text(render_report([each.to_dict() for each in judged], anonymize=anonymize), encoding="utf-8")
+    page, key = html_report(settings, judged, anonymize)
+    path.write_text(page, encoding="utf-8")
+    tell(f"Wrote {path}")
+    if key:
+        tell("For your eyes only, since the report does not say so:")
+    for line in key:
+        tell(f"  {line}")

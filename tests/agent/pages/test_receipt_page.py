@@ -5,15 +5,18 @@ import subprocess
 import time
 from pathlib import Path
 
+import msgspec
 import pytest
 from playwright.sync_api import expect
 
 from nukez_chain.networks import NETWORKS
 from nukez_protocol.snapshot import NUMBER_FIELDS
+from nukez_protocol.submission import Oev
 from support import notes
 from support.browser import MARKUP
 from support.programs import ROOT, nukez
 from support.proxy import reply
+from support.records import Team, erase, retire
 from support.samples import Key, snapshot
 
 GOOD = "Signed and in the log. Its time is not checked."
@@ -345,3 +348,55 @@ def test_loading_unreachable_and_unknown_say_what_to_do(page, service):
 
     page.goto(f"{service.url}/r/{MARKUP}")
     expect(page.get_by_role("status")).to_contain_text("Check that the link is whole")
+
+
+def test_every_kind_of_record_is_checked_and_put_into_words(page, service):
+    receipts = []
+
+    def send(record):
+        receipts.append(service.http.post("/v1/records", json=record.to_dict()).raise_for_status().json())
+
+    team = Team(send=send)
+    key = team.admit(MARKUP, projects=("shop", "blog"))
+    team.add(team.share(key, ()))
+    team.add(team.remove(key))
+    send(erase(key, [msgspec.convert(service.attest(key)["oev"], Oev).entry]))
+    send(retire(key))
+    acts = [
+        "founded the team Orchard as its admin lead, and shares all its projects.",
+        f"invited {MARKUP} with the role member",
+        "joined the team, and shares shop, blog.",
+        "now shares no project",
+        f"removed the key or invite {key.identity}",
+        "erased 1 snapshot",
+        "was retired",
+    ]
+    for receipt, act in zip(receipts, acts, strict=True):
+        visit(page, service, receipt)
+        found = checks(page, re.compile("Signed and in the log"))
+        assert having(found, "Passed")[:3] == ["content_hash", "signature", "receipt_id"]
+        expect(page.locator(".act")).to_contain_text(act)
+
+    forged = receipts[1] | {"signed_record": receipts[1]["signed_record"].replace(':"member"', ':"admin"')}
+    drop_json(page, forged)
+    assert having(checks(page, BAD), "Failed") == ["content_hash", "signature"]
+    as_snapshot = {name.replace("_record", "_snapshot"): value for name, value in receipts[1].items()}
+    drop_json(page, as_snapshot, "other.json")
+    expect(page.locator(".page-head")).to_contain_text("other.json")
+    assert having(checks(page, BAD), "Failed") == ["content_hash"]
+
+
+def test_an_erased_snapshot_is_the_services_word_and_a_saved_copy_still_holds(page, service):
+    key = Key()
+    saved = service.attest(key)
+    record = erase(key, [msgspec.convert(saved["oev"], Oev).entry])
+    service.http.post("/v1/records", json=record.to_dict()).raise_for_status()
+    page.expected.append("status of 410")
+    visit(page, service, saved)
+    expect(page.locator(".state h1")).to_have_text("This snapshot was erased")
+    expect(page.locator(".state")).to_contain_text("This page cannot check that")
+
+    drop_json(page, saved)
+    found = checks(page, re.compile("Signed and in the log"))
+    assert having(found, "Not checked") == ["anchor", "service_copy"]
+    expect(page.locator(".verdict.not_checked")).to_contain_text("has since erased this snapshot")

@@ -181,14 +181,26 @@ def test_a_client_can_be_written_from_the_reference_alone(page, service):
 
     now = int(time.time())
     lines = {"audience": service.url, "signer_identity": identity, "issued_at": now, "expires_at": now + 600}
-    grant = re.sub(
-        "<(\\w+)>", lambda name: str(lines[name[1]]), guide.nth(2).locator("pre").first.inner_text()
-    )
-    token = f"{base64.urlsafe_b64encode(grant.encode()).decode().rstrip('=')}.{sign(grant)}"
-    listing = service.http.get(
-        f"/v1/lockers/{receipt['locker_id']}/snapshots", headers={"Authorization": f"Bearer {token}"}
-    )
-    assert [each["signed_snapshot"] for each in listing.json()["receipts"]] == [text]
+
+    def read(path, section):
+        grant = re.sub(
+            "<(\\w+)>", lambda name: str(lines[name[1]]), section.locator("pre").first.inner_text()
+        )
+        token = f"{base64.urlsafe_b64encode(grant.encode()).decode().rstrip('=')}.{sign(grant)}"
+        listing = service.http.get(path, headers={"Authorization": f"Bearer {token}"})
+        return [each["signed_snapshot"] for each in listing.json()["receipts"]]
+
+    assert read(f"/v1/lockers/{receipt['locker_id']}/snapshots", guide.nth(2)) == [text]
+
+    first_line = guide.nth(3).locator("code").first.inner_text()
+    _, *names = guide.nth(3).locator("li").first.locator("code").all_inner_texts()[:5]
+    act = {"kind": "found", "audience": service.url} | dict.fromkeys(names, "all")
+    record = f"{first_line}\n{json.dumps(act)}"
+    oev = dict(zip(body["oev"], [sha256(record.encode()).hexdigest(), identity, sign(record)], strict=True))
+    service.http.post("/v1/records", json={"record": record, "oev": oev}).raise_for_status()
+    statement = f"{identity}\n{oev['content_hash']}\n{oev['signature']}"
+    team = lines["team_id"] = "team_" + sha256(f"nukez/team/v1\n{statement}".encode()).hexdigest()[:32]
+    assert read(f"/v1/teams/{team}/snapshots", guide.nth(3)) == [text]
 
 
 def test_static_files_revalidate_and_no_other_file_is_served(service):

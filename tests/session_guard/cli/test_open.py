@@ -1,6 +1,7 @@
 import json
 import sys
 import time
+import webbrowser
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -11,6 +12,8 @@ from nukez_session_guard.home.settings import load_settings
 from nukez_session_guard.signing.keys import load_key
 from support.browser import MARKUP
 from support.programs import nukez
+from support.records import retire
+from support.transcripts import MARCH, Transcript
 
 
 @pytest.fixture
@@ -64,3 +67,49 @@ def test_a_service_that_is_down_is_one_line(key):
     assert (result.returncode, result.stdout) == (2, "")
     assert result.stderr.count("\n") == 1
     assert "http://127.0.0.1:1" in result.stderr
+
+
+@pytest.fixture
+def opened(monkeypatch):
+    """The addresses that a browser was given."""
+    links = []
+    monkeypatch.setattr(webbrowser, "open", lambda link: links.append(link) or True)
+    return links
+
+
+def test_with_no_service_it_opens_the_offline_report_which_agrees_with_status(page, cli, scratch, opened):
+    folder = scratch / "claude/projects/work"
+    for day in range(28):
+        Transcript(start=MARCH + day * 86400).work(*((40, 6) if day < 20 else (8, 24))).save(folder)
+    Transcript("/work/a #1").work(3, 1).save(folder)
+
+    first = cli("open", "--project", "a #1")
+    assert (first.status, str(scratch / "nukez/report.html") in first.out) == (0, True)
+    assert not (scratch / "nukez/key.json").exists()
+    page.goto(opened[0])
+    expect(page.locator(".titled h2")).to_have_text("a #1")
+    expect(page.locator(".projects .badge")).to_have_text(["Drifting", "Learning"])
+
+    cli("baseline", "reset", "--project", "shop")
+    load_key(load_settings())
+    assert "can't reach http://127.0.0.1:1" in cli("open", "--project", "shop").err
+    page.goto(opened[1])
+    page.reload()
+    expect(page.locator(".titled")).to_have_text("shopLearning")
+    expect(page.locator(".standing")).to_contain_text("The baseline was reset")
+    assert "there are a #1, shop" in cli("open", "--project", "shoq").err
+    assert [cli("open", flag).status for flag in ("--print", "--json")] == [2, 2]
+
+
+def test_with_no_service_and_no_history_it_says_so(cli, opened):
+    result = cli("open")
+    assert (result.status, opened) == (2, [])
+    assert "no agent's history was found" in result.err
+
+
+def test_a_refusal_is_not_hidden_behind_the_report(cli, service, key, opened):
+    service.http.post("/v1/records", json=retire(key).to_dict()).raise_for_status()
+    result = cli("open")
+    assert (result.status, opened) == (2, [])
+    assert "key_retired" in result.err
+    assert "history" not in result.err

@@ -106,18 +106,21 @@ export class Board {
     const meter = html("span.meter");
     meter.style.setProperty("--share", drifting ? share : "0%");
     const sessions = this.#projects.reduce((sum, project) => sum + project.sessions.length, 0);
+    const calm = this.#projects.some(({ state }) => state) ? "none drifting" : "no verdict was signed";
     const last = Math.max(...this.#projects.map(({ end }) => end));
     return [
       stat("Running now", whole(running.length), "reported in the last hour"),
       stat(
         "Drifting now",
-        [html(drifting ? "span.alerted" : "span", share), meter],
-        `${whole(drifting)} of ${counted(running.length, "running session")}`,
+        [html(drifting ? "span.alerted" : "span", share), running.length > 0 && meter],
+        running.length
+          ? `${whole(drifting)} of ${counted(running.length, "running session")}`
+          : "no session is running",
       ),
       stat(
         "Projects",
         whole(this.#projects.length),
-        troubled ? html("strong.alerted", `${whole(troubled)} drifting`) : "none drifting",
+        troubled ? html("strong.alerted", `${whole(troubled)} drifting`) : sessions > 0 && calm,
       ),
       stat("Sessions", whole(sessions), sessions > 0 && `the latest ${ago(last)}`),
     ];

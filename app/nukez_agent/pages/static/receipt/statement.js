@@ -80,10 +80,12 @@ function recordFacts({ kind, team, audience }) {
   ];
 }
 
-function sessionFacts({ project, id, end, final, backfilled, agent, model, version, snapshot: s }) {
+function sessionFacts(session) {
+  const { project, id, end, final, backfilled, partlyRead, agent, model, version, snapshot: s } = session;
   const extent = [
     !final && "Partial: the session may have gone on after this snapshot.",
     backfilled && "Signed later, from a saved transcript.",
+    partlyRead && "Its transcript could only partly be read, so the counts are too low.",
   ];
   const names = [agent, model, version && `version ${version}`].filter(Boolean);
   const calls = [
@@ -114,7 +116,7 @@ function rateItem(rate, session) {
   const basis = () =>
     rate.geometric
       ? `In ${rate.unit}, over ${counted(counts[1], "message")}.`
-      : `${whole(counts[0])} ÷ ${whole(counts[1])}.`;
+      : html("span.unbroken", `${whole(counts[0])} ÷ ${whole(counts[1])}.`);
   const unknown = counts ? "Nothing to divide by." : "Unknown: the snapshot does not report it.";
   return html(
     "li",
@@ -125,7 +127,7 @@ function rateItem(rate, session) {
   );
 }
 
-function driftNote({ state, alerts, notices }) {
+function driftNote({ state, alerts, notices, projectVerdict: later }) {
   const line = (kind) => (alert) =>
     html("p.muted", `${kind}: `, named(alert.signals.map(describeShift).join("; ")), ".");
   return html(
@@ -133,5 +135,6 @@ function driftNote({ state, alerts, notices }) {
     html("p", "The signer’s verdict against its own baseline: ", badge(state, notices)),
     alerts.map(line("Alert")),
     notices.map(line("Notice")),
+    later && html("p", "Its later verdict on the whole project: ", badge(later.state, later.notices)),
   );
 }

@@ -1,0 +1,36 @@
+"""The offline report, which `scan --html` and `open` write."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from nukez_charts.excerpt import Names
+from nukez_charts.report import render_named
+
+from ...baseline import load_baseline
+from ...baseline.survey import Judged
+from ...drift.comparison import Observed, find_changes
+from ...home.settings import Settings
+from ...recording.restating import project_verdict
+
+
+def html_report(
+    settings: Settings, judged: Sequence[Judged], anonymize: bool = False
+) -> tuple[str, list[str]]:
+    """The page, and for its owner's eyes the lines that say what each of its numbers stands for."""
+    changes = find_changes(Observed(each.session.snapshot) for each in judged)
+    changes.sort(key=lambda each: (each.kind == "model", each.at), reverse=True)
+    names = Names(anonymize)
+    page = render_named(_snapshots(settings, judged), [each.comparison.to_dict() for each in changes], names)
+    return page, [f"{number} is {name}" for number, name in names.key().items()]
+
+
+def _snapshots(settings: Settings, judged: Sequence[Judged]) -> list[dict[str, Any]]:
+    """Each agent's newest session also bears the verdict that `nukez status` gives, which a reset changes."""
+    snapshots = {(each["project_id"], each["session_id"]): each for each in map(Judged.to_dict, judged)}
+    for project in {project for project, _ in snapshots}:
+        baseline = load_baseline(settings, None, project)
+        for agent in baseline.agents:
+            for newest in baseline.sessions_of(agent)[-1:]:
+                if snapshot := snapshots.get((project, newest.session_id)):
+                    snapshot["drift"]["project"] = project_verdict(baseline, agent)
+    return list(snapshots.values())
