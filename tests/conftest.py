@@ -9,6 +9,7 @@ pytest_plugins = [
     "support.chains",
     "support.hooks",
     "support.postgres",
+    "support.hosted",
     "support.service",
     "support.proxy",
 ]

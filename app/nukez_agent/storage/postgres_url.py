@@ -184,8 +184,9 @@ def _take_tls(options: dict[str, str]) -> ssl.SSLContext | None:
     """Settles `sslmode`. Returns a context for the one case in which asyncpg can't make its own."""
     if mode := _take_choice(options, "sslmode", _SSL_MODES):
         options["sslmode"] = mode
-    if _take_choice(options, "ssl", ("true", "false")) == "true":
-        _raise_mode(options, "require", "ssl=true")
+    # `ssl=true` is JDBC's spelling, and `ssl=require` is SQLAlchemy's for this driver.
+    if (asked := _take_choice(options, "ssl", ("true", "false", *_SSL_MODES[2:])) or "false") != "false":
+        _raise_mode(options, "require" if asked == "true" else asked, f"ssl={asked}")
     if _take_choice(options, "requiressl", ("0", "1")) == "1":
         _raise_mode(options, "require", "requiressl=1")
     system = options.get("sslrootcert") == "system"

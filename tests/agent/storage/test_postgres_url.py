@@ -2,58 +2,15 @@
 
 import asyncio
 import os
-import re
-import shutil
 import socket
-import subprocess
-import sys
-from pathlib import Path
 from urllib.parse import quote
 
 import pytest
-import trustme
 
 from nukez_agent.errors import SetupError, StorageError
 from nukez_agent.settings import Settings
 from nukez_agent.storage.database import Database, describe_database, driver_of
-from support.crowds import tls_arguments
-from support.postgres import Postgres, free_port
-from support.programs import ROOT, need
-from support.waiting import wait_for
-
-PASSWORD = "secret/?#:+"
-ENCRYPTED = "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()"
-
-
-@pytest.fixture(scope="module")
-def hosted():
-    """Its certificate is for 127.0.0.1, and it also listens on 127.0.0.2."""
-    with Postgres("listen_addresses=127.0.0.1,127.0.0.2") as server:
-        data, authority = server.folder / "data", trustme.CA()
-        server.ca = data / "ca.pem"
-        authority.cert_pem.write_to_path(server.ca)
-        server.client_pem = data / "client.pem"
-        client = authority.issue_cert("client", common_name="certified")
-        client.private_key_and_cert_chain_pem.write_to_path(server.client_pem)
-        pem = data / "server.pem"
-        authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
-        pem.chmod(0o600)
-        shutil.chown(pem, data.stat().st_uid)
-        (data / "pg_hba.conf").write_text(
-            "host all nukez 127.0.0.0/8 trust\n"
-            "hostssl all tenant 127.0.0.0/8 scram-sha-256\n"
-            "hostssl all certified 127.0.0.0/8 cert\n"
-        )
-        server.sql(
-            "postgres",
-            f"""CREATE ROLE tenant LOGIN PASSWORD '{PASSWORD}'; CREATE ROLE certified LOGIN;
-            CREATE DATABASE shop OWNER tenant;
-            ALTER SYSTEM SET ssl = on; ALTER SYSTEM SET ssl_ca_file = 'ca.pem';
-            ALTER SYSTEM SET ssl_cert_file = 'server.pem'; ALTER SYSTEM SET ssl_key_file = 'server.pem';
-            SELECT pg_reload_conf();""",
-        )
-        wait_for(lambda: server.sql("postgres", ENCRYPTED) == "t", "TLS")
-        yield server
+from support.hosted import ENCRYPTED, PASSWORD
 
 
 @pytest.fixture(autouse=True)
@@ -86,6 +43,7 @@ def ask(url, query=ENCRYPTED):
         "sslmode=require&connect_timeout=15",
         "connect_timeout=0&keepalives=0",
         "ssl=true",
+        "ssl=require",
         "requiressl=1",
         "sslmode=verify-full&sslrootcert={ca}&target_session_attrs=read-write&load_balance_hosts=random",
     ],
@@ -145,7 +103,7 @@ def test_the_systems_authorities_go_with_a_client_certificate_and_a_version(host
 
 
 def test_tls_is_never_weaker_than_the_url_asks(hosted, postgres, monkeypatch):
-    for options in ("ssl=true", "ssl=true&sslmode=prefer", "sslrootcert=system"):
+    for options in ("ssl=true", "ssl=require", "ssl=true&sslmode=prefer", "sslrootcert=system"):
         with pytest.raises(StorageError, match="rejected SSL"):
             ask(url_of(postgres, options))
     with pytest.raises(StorageError, match="mismatch"):
@@ -189,46 +147,3 @@ def test_an_option_that_cant_be_met_is_named(hosted, options, named):
     with pytest.raises(SetupError, match=named) as caught:
         ask(url_of(hosted, options))
     assert "secret" not in str(caught.value)
-
-
-def test_the_guide_to_running_the_service_works_as_written(hosted, tmp_path):
-    """Only its hosts, ports and folders are changed, and the chain's port is a free one."""
-    port = free_port()
-    tls_arguments(tmp_path)
-    (tmp_path / "authorities.pem").write_bytes((tmp_path / "ca.pem").read_bytes() + hosted.ca.read_bytes())
-    env = {
-        **os.environ,
-        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
-        "NO_PROXY": "127.0.0.1",
-    }
-    env |= dict.fromkeys(("SSL_CERT_FILE", "CURL_CA_BUNDLE"), str(tmp_path / "authorities.pem"))
-    text = (ROOT / "docs/guides/run-the-service.md").read_text("utf-8")
-    for written, ours in {
-        "/var/lib/nukez": str(tmp_path / "data"),
-        "nukez:password@db.example/nukez": f"tenant:{PASSWORD}@127.0.0.1:1,127.0.0.1:{hosted.port}/shop",
-        "nukez.example": "127.0.0.1",
-        "--host 0.0.0.0": "--host 127.0.0.1 --chain-port 0",
-        "8443": str(port),
-    }.items():
-        assert written in text
-        text = text.replace(written, ours)
-    settings, start, check = re.findall(r"```sh\n(.*?)```", text, re.DOTALL)
-    exports = "".join(re.findall(r"export .*\n", settings))
-    options = {
-        "cwd": tmp_path,
-        "env": env,
-        "stdout": subprocess.PIPE,
-        "stderr": subprocess.STDOUT,
-        "text": True,
-    }
-
-    need("curl")
-    with subprocess.Popen(["sh", "-ec", f"{settings}exec {start}"], **options) as service:
-        try:
-            assert any("is serving at" in line for line in service.stdout)
-            checked = subprocess.run(["sh", "-ec", exports + check], **options, timeout=200)
-        finally:
-            service.terminate()
-        assert "secret" not in service.stdout.read()
-    assert (checked.returncode, service.returncode) == (0, 0), checked.stdout
-    assert "rcpt_" in checked.stdout
