@@ -7,6 +7,8 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+import msgspec
+
 from .errors import InvalidRequest, MalformedJson, TooLarge
 from .jsontext import deeper_than, parse_json
 from .limits import MAX_INTEGER, MAX_NAME_LENGTH, MAX_NESTING, MAX_SIGNED_TEXT_BYTES
@@ -36,6 +38,9 @@ NUMBER_FIELDS = (
 CANONICAL_JSON = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False)
 
 _NAME = re.compile(rf"[^\x00-\x1f\x7f-\x9f\ud800-\udfff]{{1,{MAX_NAME_LENGTH}}}")
+_SORTING_ENCODER = msgspec.json.Encoder(order="sorted")
+_DOUBTFUL = (b"\\", b"\x7f", b"0.0000", b"null")
+_EXPONENT = re.compile(rb"e[-+]?[0-9]+[,}\]]")
 _LARGEST_NUMBER = sys.float_info.max
 _CONTAINERS = (dict, list, tuple)
 _TOO_DEEP = f"the signed text is nested more than {MAX_NESTING} deep: flatten it"
@@ -62,8 +67,24 @@ def signed_text(snapshot: Mapping[str, Any]) -> str:
     return text
 
 
+def signed_text_of_parsed(snapshot: dict[str, Any]) -> str:
+    """`signed_text`, several times faster, for a snapshot that holds only what a JSON parser gives."""
+    try:
+        data = _SORTING_ENCODER.encode(snapshot)
+    except (ValueError, TypeError, RecursionError):
+        return signed_text(snapshot)
+    if _may_be_spelled_otherwise(data):
+        return signed_text(snapshot)
+    _check_fields(snapshot)
+    _check_extent(data)
+    return data.decode()
+
+
 def parse_signed_text(text: str) -> dict[str, Any]:
     """Validate a text that was signed as it stands, and return the snapshot in it."""
+    if snapshot := _parse_if_plain(encode_signed_text(text)):
+        _check_fields(snapshot)
+        return snapshot
     snapshot = parse_signed_object(text)
     _check_fields(snapshot)
     if not _finite(snapshot):
@@ -100,6 +121,23 @@ def nested_deeper_than(depth: int, container: Any) -> bool:
     children = container.values() if isinstance(container, dict) else container
     inner = [child for child in children if isinstance(child, _CONTAINERS)]
     return depth == 0 or any(nested_deeper_than(depth - 1, child) for child in inner)
+
+
+def _may_be_spelled_otherwise(data: bytes) -> bool:
+    """Whether msgspec's JSON holds anything that the canonical text writes differently, or refuses.
+
+    That is a character to escape, a very small or large number, or the `null` that stands in for NaN.
+    """
+    return not data.isascii() or any(map(data.__contains__, _DOUBTFUL)) or _EXPONENT.search(data) is not None
+
+
+def _parse_if_plain(data: bytes) -> dict[str, Any] | None:
+    """An object that gives the same bytes when it is written again had no repeated key and no NaN."""
+    try:
+        members = msgspec.json.decode(data)
+    except ValueError:
+        return None
+    return members if isinstance(members, dict) and msgspec.json.encode(members) == data else None
 
 
 def _check_fields(snapshot: Mapping[str, Any]) -> None:

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 from .errors import ContentHashMismatch, InvalidRequest
 from .limits import MAX_NESTING
 from .signatures import Signer, check_signature
-from .snapshot import nested_deeper_than, parse_signed_text, signed_text
+from .snapshot import nested_deeper_than, parse_signed_text, signed_text, signed_text_of_parsed
 
 RECEIPT_ID = re.compile(r"rcpt_[0-9a-f]{40}")
 LOCKER_ID = re.compile(r"locker_[0-9a-f]{32}")
@@ -83,7 +83,7 @@ def check_submission(body: object) -> Submission:
         raise InvalidRequest("a submission must be a JSON object with behavioral_snapshot and oev")
     snapshot = body.get("behavioral_snapshot")
     if isinstance(snapshot, dict):
-        text = signed_text(snapshot)
+        text = signed_text_of_parsed(snapshot)
     elif isinstance(snapshot, str):
         text, snapshot = snapshot, parse_signed_text(snapshot)
     else:

@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 
 import pytest
-from hypothesis import assume, given
+from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
 from nukez_protocol import (
@@ -20,10 +20,11 @@ from nukez_protocol.anchor import parse_anchor_text
 from nukez_protocol.checkpoint import ORIGIN, LogSigner
 from nukez_protocol.errors import InvalidCheckpoint, InvalidToken, MalformedJson
 from nukez_protocol.jsontext import parse_json, text_depth
+from nukez_protocol.snapshot import parse_signed_text, signed_text, signed_text_of_parsed
 from nukez_protocol.tiles import Tile, pack_entries, unpack_entries
 from nukez_protocol.tokens import ReadToken, audience, check_read_token, parse_read_token, sign_read_token
 from support import vectors
-from support.samples import Key
+from support.samples import Key, snapshot
 
 KNOWN = json.loads(vectors.PATH.read_text())
 KEY = Key(b"\x21" * 32)
@@ -185,3 +186,36 @@ def test_tiles_read_back(level, index, width, entries):
 )
 def test_a_tile_has_one_path(path):
     assert Tile.parse(f"tile/{path}") is None
+
+
+def outcome(function, argument):
+    try:
+        return function(argument)
+    except ProtocolError as error:
+        return str(error)
+
+
+@given(documents | st.floats() | st.text(st.characters(max_codepoint=0x80)))
+@example({"b": 1, "B": [], "a": {"b": 2**70, "": -0.0}})
+@example(float("nan"))
+@example("\x7f")
+@example("x" * 20_000)
+@example(json.loads("[" * 16 + "]" * 16))
+def test_the_fast_canonical_text_is_the_canonical_text(extra):
+    content = snapshot(extra=extra)
+    assert outcome(signed_text_of_parsed, content) == outcome(signed_text, content)
+
+
+def test_numbers_of_every_size_have_one_canonical_text():
+    for power in range(-30, 30):
+        for number in (float(f"1e{power}"), float(f"-9.87654321987654321e{power}")):
+            for content in (snapshot(a=number), snapshot(z=number), snapshot(a=[number])):
+                assert signed_text_of_parsed(content) == signed_text(content)
+
+
+@pytest.mark.parametrize("ending", ['"a":1,"a":1}', '"a":{"b":1,"b":2}}', '"a":NaN}', '"a":1e999}'])
+def test_a_compact_text_gets_every_check(ending):
+    start = signed_text(snapshot())[:-1] + ","
+    assert parse_signed_text(start + '"a":1}') == json.loads(start + '"a":1}')
+    with pytest.raises(ProtocolError, match=r"repeats|NaN"):
+        parse_signed_text(start + ending)

@@ -37,8 +37,8 @@ def create_app(settings: Settings, signer: LogSigner, clock: Callable[[], float]
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Context]]:
         async with Database(settings) as database:
             published = Published(settings.data_dir, signer.key)
-            sequencer = Sequencer(settings, database, signer, published, clock)
             summarizer, admission = Summarizer(database), Admission(settings)
+            sequencer = Sequencer(settings, database, signer, published, clock, summarizer.note_writes)
             yield {"context": Context(settings, database, published, sequencer, summarizer, admission, clock)}
             await sequencer.drain()
             await summarizer.stop()

@@ -21,16 +21,11 @@ from .context import Context, client_address, context_of
 
 async def append(request: Request, items: Sequence[Item]) -> Appended:
     """Append within the daily quota of the request's address."""
-    appended = await _append_within_quota(request, items)
-    context_of(request).summarizer.note_writes(item.oev.signer_identity for item in items)
-    return appended
-
-
-async def _append_within_quota(request: Request, items: Sequence[Item]) -> Appended:
-    context, address = context_of(request), client_address(request)
+    context = context_of(request)
     quota = context.admission.quota
     if quota is None:
         return await context.sequencer.append(items)
+    address = client_address(request)
     if (refusal := quota.refusal(address)) and not await _all_exempt(context, items):
         raise refusal
     # Charged in full beforehand, so that requests which arrive together can't all pass the check above.

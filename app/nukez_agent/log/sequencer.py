@@ -61,6 +61,7 @@ class Sequencer:
         signer: LogSigner,
         published: Published,
         clock: Callable[[], float] = time.time,
+        note_writes: Callable[[list[str]], None] = lambda signers: None,
     ) -> None:
         self._settings = settings
         self._standings = StandingCache(settings)
@@ -69,6 +70,7 @@ class Sequencer:
         self._log_key = str(signer.key)
         self._published = published
         self._clock = clock
+        self._note_writes = note_writes
         self._waiting: list[tuple[Sequence[Item], asyncio.Future[Appended]]] = []
         self._writer: asyncio.Task[None] | None = None
 
@@ -128,8 +130,13 @@ class Sequencer:
             raise
         # A crash from here leaves entries that nobody was told of. Sent again, they are duplicates.
         self._published.note(appended.head)
-        if created := sum(isinstance(place, Place) and place.created for place in appended.places):
-            metrics.GROUP_SIZE.observe(created)
+        if signers := [
+            item.oev.signer_identity
+            for item, place in zip(items, appended.places, strict=True)
+            if isinstance(place, Place) and place.created
+        ]:
+            metrics.GROUP_SIZE.observe(len(signers))
+            self._note_writes(signers)
         return appended
 
     async def _lock_sound_head(self, connection: Connection) -> Head:

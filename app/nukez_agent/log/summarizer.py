@@ -31,12 +31,12 @@ class Summarizer:
         """Once this returns, the summaries hold every snapshot that was acknowledged before the call."""
         return {view: summary_id for view in views if (summary_id := await self._update(view))}
 
-    def note_writes(self, signers: Iterable[str]) -> None:
-        """Call with the signer of each submission that was committed."""
+    def note_writes(self, signers: list[str]) -> None:
+        """Call with the signer of each new entry, once it is committed."""
         if len(self._written) > _MOST_SIGNERS:
             self._written.clear()
-        for signer in signers:
-            self._written[signer] += 1
+        self._written.update(signers)
+        for signer in set(signers):
             if self._written[signer] >= MOST_BEHIND:
                 del self._written[signer]
                 self._due.add(signer)

@@ -6,13 +6,19 @@ from typing import Any
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+_MOST_HELD_BYTES = 16 * 1024
+
 
 class StopParsing(Exception):
     """Raised by a parser's callback to drop the rest of the data without an error."""
 
 
 class _JoinedWrites:
-    """uvicorn writes an answer's headers and then its body. As one packet they cost both ends much less."""
+    """Holds small writes until the event loop's next turn.
+
+    An answer's headers and body then go as one packet. And the answers to one commit are all made before
+    any is sent, which is much faster than going to the kernel, and waking a client, between each two.
+    """
 
     def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
         self._transport = transport
@@ -21,20 +27,20 @@ class _JoinedWrites:
         self.is_closing = transport.is_closing
 
     def write(self, data: bytes) -> None:
-        if self._held:
-            self._flush(data)
-        else:
-            self._held = data
-            self._loop.call_soon(self._flush)  # in case nothing follows
+        if not self._held:
+            self._loop.call_soon(self.flush)
+        self._held += data
+        if len(self._held) > _MOST_HELD_BYTES:
+            self.flush()
 
     def close(self) -> None:
-        self._flush()
+        self.flush()
         self._transport.close()
 
-    def _flush(self, more: bytes = b"") -> None:
+    def flush(self) -> None:
         held, self._held = self._held, b""
         if held and not self.is_closing():
-            self._transport.write(held + more)
+            self._transport.write(held)
 
 
 class _Parser(httptools.HttpRequestParser):
@@ -68,7 +74,15 @@ class HttpProtocol(HttpToolsProtocol):
         super().connection_made(transport)
         self._writes: Any = _JoinedWrites(transport, self.loop)
 
+    def shutdown(self) -> None:
+        self._writes.flush()
+        super().shutdown()
+
+    def eof_received(self) -> None:
+        self._writes.flush()
+
     def data_received(self, data: bytes) -> None:
+        self._writes.flush()  # a refusal of this data is written past `_writes`, and must not come first
         super().data_received(data)
         while self._head_to_repeat:
             data = self._head_to_repeat + self.parser.unread

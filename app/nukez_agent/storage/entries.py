@@ -1,6 +1,7 @@
 """The log's entries, with the signed texts and the tree hashes that are stored beside them."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from hashlib import sha256
 from typing import Any, Literal, NamedTuple
 
@@ -76,6 +77,7 @@ def stored_id(identifier: str) -> bytes:
     return bytes.fromhex(identifier.partition("_")[2])
 
 
+@lru_cache(maxsize=4096)
 def locker_key(identity: str) -> bytes:
     """A signer's locker, as the tables hold it."""
     return stored_id(locker_id(identity))
