@@ -12,6 +12,7 @@ pytest_plugins = [
     "support.hosted",
     "support.service",
     "support.proxy",
+    "support.webhook",
 ]
 
 # Seeded, so that a failure repeats; and with no deadline, since no test is timed.

@@ -14,7 +14,7 @@ from nukez_session_guard.service.client import ServiceClient
 
 # Each process is a fork of one that has done the imports, and has no threads.
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["nukez_session_guard.cli.erase"])
+_FORKS.set_forkserver_preload(["pytest", "nukez_session_guard.cli.erase", "nukez_session_guard.cli.team"])
 
 
 def is_killed_after(step, machine, *arguments):
@@ -51,10 +51,13 @@ def _run(fatal_step, environment, arguments):
 
     @contextmanager
     def writing(database, real=Database.writing):
+        statements = []
         with real(database) as connection:
+            connection.set_trace_callback(statements.append)
             yield connection
             changed = connection.total_changes
-        if changed and database.path.name != "trust.db":  # which follows the log, whatever the command
+        # The last checkpoint seen follows the log, whatever the command.
+        if changed and not any("INTO last_seen" in each for each in statements):
             step()
 
     Database.writing = writing

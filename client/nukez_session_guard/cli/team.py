@@ -139,12 +139,11 @@ def join(
     changes.refuse_excluded(settings, chosen or ())
     key = SigningHandler(load_key(settings))
     team = joining.open_invite(settings, key, invitation)
-    # A second run keeps what the first one shared.
-    offered = team.roster.places[key.identity].projects if team.has(key.identity) else invitation.projects
+    member, role, offered = joining.offered_place(team, key, invitation)
     shared = changes.without_excluded(settings, offered) if chosen is None else chosen
-    plan = plan_sharing(settings, shared)
+    plan = plan_sharing(settings, shared, role)
 
-    _show_offer(before, team, shared, plan)
+    _show_offer(before, team, f"{member} ({role})", shared, plan)
     if not yes and (is_new or (chosen is None and shared)):
         if not (sys.stdin and sys.stdin.isatty()):
             raise InputError("there is no terminal to ask you on: add --yes to agree to that")
@@ -153,20 +152,22 @@ def join(
     adopt_service(settings, plan, is_new=is_new)
     delivery = send_past(settings, team, plan)
 
-    if is_new and os.environ.get("NUKEZ_URL", "").strip():
-        complain("warning: NUKEZ_URL is set in this shell, and wins over the saved URL: unset it")
+    for name in ("NUKEZ_URL", "NUKEZ_LOG_KEY") if is_new else ():
+        if os.environ.get(name, "").strip():
+            complain(f"warning: {name} is set in this shell, and wins over the team's service: unset it")
     facts = _place(team, key.identity)
     lines = [f"You are in {facts['name']} as {facts['member']} ({facts['role']}).", *delivery.lines()]
-    if shared and not hook_health(settings.home, time.time()).installations:
+    if shared and role != "agent" and not hook_health(settings.home, time.time()).installations:
         lines.append("`nukez init` installs the hooks that send your new sessions.")
-    if facts["role"] != "agent":
+    if role != "agent":
         lines.append("`nukez status --team` shows how everyone is doing.")
     _finish(facts, lines, delivery, as_json)
 
 
-def _show_offer(before: Settings, team: Team, shared: Projects, plan: Plan) -> None:
+def _show_offer(before: Settings, team: Team, place: str, shared: Projects, plan: Plan) -> None:
     members = sorted({place.member for place in team.roster.places.values() if place.reads_snapshots})
     complain(f"Team      {team.roster.name}, at {team.url}. Its readers now: {', '.join(members)}")
+    complain(f"You       {place}")
     if before.url != team.url:
         complain(f"Service   {team.url} replaces {before.url}. It gets your new sessions of every project")
         complain("          that is not excluded, and shows the team only what you share.")
@@ -212,7 +213,10 @@ def share(
         team = changes.share(settings, key, team, chosen)
         facts = _place(team, key.identity) | {"projects": chosen}
         if chosen != "all" and team.has(key.identity):
-            delivery = send_past(settings, team, plan_sharing(settings, chosen))
+            plan = plan_sharing(settings, chosen, facts["role"])
+            delivery = send_past(settings, team, plan)
+            for project in (project for project, sessions in plan.sent.items() if not sessions):
+                complain(f"warning: this machine has no session of {project}: is that the project's name?")
     lines = [f"You share {projects_in_words(facts['projects'])} with {facts['name']}.", *delivery.lines()]
     _finish(facts, lines, delivery, as_json)
 

@@ -19,7 +19,7 @@ from ..history.exclusions import Exclusions
 from ..home.settings import Settings
 from ..locker.records import send_record
 from ..verification.trust import Pins
-from .rosters import connect, discover, is_outsider, keep, read_roster
+from .rosters import connect, discover, is_outsider, read_roster
 from .sessions import SharedSessions
 from .store import Team, TeamStore, at_service
 
@@ -40,7 +40,7 @@ def create_team(settings: Settings, signer: Signer, name: str, member: str, proj
                 raise InputError(f"you are in a team called {name} already ({other.id}): choose another name")
         logged = send_record(client, settings, record)
         team = Team(client.url, str(Pins(settings).current_key(client)), (logged,), build_roster([logged]))
-    keep(settings, team)
+    TeamStore(settings.home).save(team)
     return team
 
 
@@ -177,7 +177,7 @@ def _extend(settings: Settings, team: Team, logged: LoggedRecord) -> Team:
     except ProtocolError as error:
         raise VerificationError("roster", f"{team.url} logged the record against a rule: {error}") from None
     team = replace(team, records=(*team.records, logged), roster=roster)
-    keep(settings, team)
+    TeamStore(settings.home).save(team)
     return team
 
 

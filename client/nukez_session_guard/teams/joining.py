@@ -4,7 +4,7 @@ from functools import partial
 
 from nukez_protocol import LogKey, Signer
 from nukez_protocol.invites import InviteCode, sign_join_proof
-from nukez_protocol.records import Join, Projects
+from nukez_protocol.records import Join, Projects, Role
 
 from ..errors import InputError
 from ..home.settings import Settings
@@ -36,6 +36,14 @@ def open_invite(settings: Settings, signer: Signer, code: InviteCode) -> Team:
             if (invite := team.roster.invites.get(code.key.identity)) and not invite.ended:
                 return team
     raise InputError(_SPENT)
+
+
+def offered_place(team: Team, signer: Signer, code: InviteCode) -> tuple[str, Role, Projects]:
+    """The name, the role and the projects to share. A second run keeps what the first one shared."""
+    if place := team.roster.places.get(signer.identity):
+        return place.member, place.role, place.projects
+    invite = team.roster.invites[code.key.identity]
+    return invite.member, invite.role, code.projects
 
 
 def join(settings: Settings, signer: Signer, code: InviteCode, team: Team, projects: Projects) -> Team:

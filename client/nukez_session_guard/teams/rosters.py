@@ -16,7 +16,6 @@ from ..service.client import ServiceClient
 from ..signing.handler import SigningHandler
 from ..signing.keys import find_key
 from ..verification.trust import Pins
-from .sessions import SharedSessions
 from .store import Team, TeamStore
 
 PATIENCE_SECONDS = 30.0
@@ -60,7 +59,7 @@ def read_roster(client: ServiceClient, settings: Settings, team_id: str, signer:
     if team != kept:
         # Ours are kept here too, in case the command that sent one was killed before its answer came.
         SignedRecords(settings).save(each.record for each in records if each.record.signer == signer.identity)
-        keep(settings, team)
+        TeamStore(settings.home).save(team)
     return team
 
 
@@ -72,12 +71,6 @@ def read_if_allowed(client: ServiceClient, settings: Settings, team_id: str, sig
         if is_outsider(error):
             return None
         raise
-
-
-def keep(settings: Settings, team: Team) -> None:
-    # In this order, a crash leaves no session that the kept roster doesn't cover.
-    SharedSessions(settings.home, team.id).keep_covered(team.roster)
-    TeamStore(settings.home).save(team)
 
 
 def is_outsider(error: ServiceError) -> bool:

@@ -1,5 +1,6 @@
 """Each session's furthest snapshot, as read from a team or from a teammate's locker."""
 
+import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from itertools import takewhile
 from pathlib import Path
@@ -78,11 +79,8 @@ class SharedSessions:
         return [key for key, (_, entry) in missing.items() if (key[0], entry) not in erased]
 
     def keep_covered(self, roster: Roster) -> None:
-        """Forget what the team may no longer read."""
         with self._database.writing() as connection:
-            connection.create_function("covers", 3, roster.covers)
-            query = "DELETE FROM shared_sessions WHERE team = ? AND NOT covers(signer, project, log_index)"
-            connection.execute(query, [self._team])
+            drop_uncovered(connection, roster)
 
     def forget(self, signer: str | None = None) -> None:
         self._database.write(f"DELETE FROM shared_sessions WHERE {_SELECTED}", self._team, signer)
@@ -139,6 +137,13 @@ class SharedSessions:
             with self._database.writing() as connection:
                 connection.executemany("DELETE FROM shared_sessions WHERE signer = ? AND entry = ?", erased)
         return erased
+
+
+def drop_uncovered(connection: sqlite3.Connection, roster: Roster) -> None:
+    """Forget what the team may no longer read."""
+    connection.create_function("covers", 3, roster.covers)
+    query = "DELETE FROM shared_sessions WHERE team = ? AND NOT covers(signer, project, log_index)"
+    connection.execute(query, [roster.team_id])
 
 
 def _session(attested: Attested) -> Session:

@@ -13,6 +13,7 @@ from ..home.database import decode_row
 from ..home.settings import Settings
 from ..locker.records import record_columns, stored_record
 from .schema import open_database
+from .sessions import drop_uncovered
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class TeamStore:
             query = "SELECT count(*) FROM team_records WHERE team = ?"
             if connection.execute(query, [team.id]).fetchone()[0] > len(team.records):
                 return
+            drop_uncovered(connection, team.roster)
             connection.execute(
                 "INSERT INTO teams (team, url, log_key) VALUES (?, ?, ?)"
                 " ON CONFLICT (team) DO UPDATE SET url = excluded.url, log_key = excluded.log_key",

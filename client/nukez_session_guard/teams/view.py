@@ -111,7 +111,10 @@ def _read_sessions(client: ServiceClient, settings: Settings, team: Team, key: S
 
     # What a member newly shares may lie anywhere in the log, so then the whole listing is read.
     since = time.time() - FLEET_WINDOW_SECONDS if store.has_read_all(team) else None
-    missing = SharedSessions(settings.home, team.id).update(
+    sessions = SharedSessions(settings.home, team.id)
+    if since is None:  # Another process may have saved some under an older roster.
+        sessions.keep_covered(team.roster)
+    missing = sessions.update(
         listing,
         lambda: read_records(client, settings, team.id, token, "erasures"),
         LogKey.parse(team.log_key),

@@ -4,9 +4,7 @@ import json
 import os
 import signal
 import subprocess
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -32,25 +30,6 @@ def teammate(scratch, machine):
         return other
 
     return join
-
-
-@pytest.fixture
-def webhook():
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            server.posts.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(server.status)
-            self.end_headers()
-
-        def log_message(self, *_):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.posts, server.status = [], 200
-        server.url = f"http://127.0.0.1:{server.server_port}/services/s3cret"
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        yield server
-        server.shutdown()
 
 
 def states(ran):
