@@ -137,6 +137,8 @@ class SolanaReader(ChainReader):
             if listed.signature == until:
                 return
             yield listed.signature
+        if until:
+            raise NoHistory(f"the node's list of transactions ends before {until}")
 
     def listing(self, address: str, *, before: str | None = None, short: bool = False) -> Iterator[Listed]:
         """An address's finalized transactions, newest first. `short` makes the first page a small one.

@@ -64,7 +64,8 @@ class ChainCheck:
         # Kept between tries, so that a node that limits our rate can't make us start over for ever.
         self._unread: deque[str] = deque()
         self._read_up_to: str | None = None
-        self._warned = False
+        self._has_looked = self._warned = False
+        self._list_was_whole = True
 
     async def run(self, reader: ChainReader, origin: str) -> None:
         """On a conflict, stop every process's writes and raise `LogConflict`."""
@@ -77,7 +78,9 @@ class ChainCheck:
                 self._unread.extendleft(await asyncio.to_thread(self._list, reader, recorded))
             while self._unread:
                 await self._read(reader, self._unread[0], origin)
-                self._read_up_to = self._unread.popleft()
+                read = self._unread.popleft()
+                if self._list_was_whole:
+                    self._read_up_to = read
         except LogConflict as conflict:
             await stop_writes(self._database, origin, conflict)
             raise
@@ -87,15 +90,20 @@ class ChainCheck:
         if self._chain.startswith(MONAD):
             depth = MONAD_DEPTH
         else:
-            # A transaction that was not final at the last check may lie before our own newest.
-            depth, until = SOLANA_DEPTH, self._read_up_to or until
+            # Our newer anchors don't move our place: what was not final or not listed may lie before them.
+            if not self._has_looked:
+                self._read_up_to, self._has_looked = until, True
+            depth, until = SOLANA_DEPTH, self._read_up_to
         found: list[str] = []
+        self._list_was_whole = True
         try:
             found.extend(islice(reader.history(self._signer, until=until), depth))
         except NoHistory as error:
             if not self._warned:
                 logger.warning("%s can't show that the database is up to date: %s", self._chain, error)
             self._warned = True
+            # A node that still has our place may list the rest next time. One that has pruned it never will.
+            self._list_was_whole = not (until and found and reader.transaction(until))
         return found
 
     async def _read(self, reader: ChainReader, transaction_id: str, origin: str) -> None:

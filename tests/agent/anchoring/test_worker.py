@@ -21,7 +21,7 @@ from nukez_agent.settings import Settings
 from nukez_agent.storage.anchors import list_anchors, list_chains
 from nukez_agent.storage.database import Database
 from nukez_agent.storage.head import read_head
-from nukez_chain import ChainError, EmbeddedChain
+from nukez_chain import ChainError, EmbeddedChain, solana_reader
 from nukez_chain.networks import SOLANA_DEVNET, SOLANA_MAINNET
 from nukez_protocol import anchor_text, sign_snapshot
 from support import samples
@@ -259,6 +259,28 @@ def test_a_conflict_is_found_behind_other_transactions_despite_a_rate_limit(site
     assert [site.run(runner.step()) for _ in range(3)] == [40, 40, 40]
     site.run(runner.step())
     assert "9 were anchored" in site.head.conflict
+
+
+@pytest.mark.parametrize(("anchored_before", "page"), [(True, "first"), (False, "first"), (True, "second")])
+def test_an_empty_page_hides_a_conflict_only_until_the_next_anchor(site, monkeypatch, anchored_before, page):
+    def end_early(forward):
+        is_lost = page == "first" or "before" in site.proxy.calls("getSignaturesForAddress")[-1][1]
+        return reply(result=[])(forward) if is_lost else (200, {}, forward())
+
+    monkeypatch.setattr(solana_reader, "PAGE", 1)
+    site.append()
+    if anchored_before:
+        site.anchor(site.worker())
+    site.memo(site.payer, anchor_text(site.head.origin, 9, bytes(32)))
+    site.memo(site.payer, "a later memo")
+    site.proxy.faults["getSignaturesForAddress"] = end_early
+    worker = site.worker()
+    site.append()
+    site.anchor(worker)
+    site.proxy.faults.clear()
+    site.append()
+    with pytest.raises(LogConflict, match="9 were anchored"):
+        site.step(worker, 30)
 
 
 def test_a_strangers_memo_that_names_the_payer_is_ignored(site):
