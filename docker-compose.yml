@@ -63,7 +63,28 @@ services:
     init: true
     restart: unless-stopped
 
+  # Optional: posts a team's alerts to NUKEZ_WEBHOOK_URL. It must join the team first: see containers.md.
+  alerts:
+    profiles: [alerts]
+    build: .
+    command: [nukez, fleet, --team, --watch, --on, project]
+    environment:
+      NUKEZ_HOME: /data
+      NUKEZ_WEBHOOK_URL: ${NUKEZ_WEBHOOK_URL:-}
+    # A team is known by the URL that its members dial, even if that is this machine's 127.0.0.1.
+    network_mode: host
+    volumes:
+      - alerts:/data
+    healthcheck:
+      disable: true # the image's check is for the service
+    logging:
+      driver: local
+      options: {max-size: 10m, max-file: "3"}
+    init: true
+    restart: unless-stopped
+
 volumes:
+  alerts:
   keys:
   database:
   ledger:

@@ -1,16 +1,21 @@
 """The container files, as far as they can be checked without a Docker engine."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
 import sys
+import time
 import tomllib
 
 import pytest
 
-from support.programs import ROOT, missing, nukez
+from support.machines import DAY, HASTY, Machine, daily, past
+from support.programs import ROOT, missing, nukez, script
 from support.service import Service
+from support.teams import Crew
+from support.waiting import wait_for
 
 DOCKERFILE = (ROOT / "Dockerfile").read_text()
 
@@ -21,8 +26,8 @@ def compose():
     for command in (["docker-compose"], ["docker", "compose"]):
         version = [*command, "version"]
         if shutil.which(command[0]) and subprocess.run(version, capture_output=True).returncode == 0:
-            config = [*command, "--file", ROOT / "docker-compose.yml", "config", "--format", "json"]
-            return json.loads(subprocess.check_output(config))["services"]
+            config = [*command, "--file", ROOT / "docker-compose.yml", "--profile=alerts", "config"]
+            return json.loads(subprocess.check_output([*config, "--format", "json"]))["services"]
     return missing("Docker Compose")
 
 
@@ -30,7 +35,12 @@ def test_all_state_is_in_volumes_and_nothing_is_published_beyond_loopback(compos
     mounts = {name: [volume["target"] for volume in each["volumes"]] for name, each in compose.items()}
     ledger = compose["validator"]["command"][compose["validator"]["command"].index("--ledger") + 1]
     data_dir = re.search(r"NUKEZ_DATA_DIR=(\S+)", DOCKERFILE)[1]
-    assert mounts == {"service": [data_dir], "postgres": ["/var/lib/postgresql/data"], "validator": [ledger]}
+    assert mounts == {
+        "service": [data_dir],
+        "postgres": ["/var/lib/postgresql/data"],
+        "validator": [ledger],
+        "alerts": [compose["alerts"]["environment"]["NUKEZ_HOME"]],
+    }
     assert {port["host_ip"] for each in compose.values() for port in each.get("ports", [])} == {"127.0.0.1"}
     for name in ("postgres", "validator"):
         assert compose["service"]["depends_on"][name]["condition"] == "service_healthy"
@@ -80,6 +90,25 @@ def test_the_service_runs_with_the_command_and_settings_of_the_compose_file(
         assert verified.returncode == 0, verified.stdout + verified.stderr
         assert service.stop() == 0
         assert not is_healthy(service.url)
+
+
+def test_the_optional_watcher_posts_an_alert_with_the_command_of_the_compose_file(
+    compose, service, webhook, scratch
+):
+    alerts = compose["alerts"]
+    assert [name for name, each in compose.items() if "profiles" in each] == ["alerts"]
+    assert alerts["environment"].keys() == {"NUKEZ_HOME", "NUKEZ_WEBHOOK_URL"}
+    crew = Crew(Machine(scratch / "lead", service.url), scratch)
+    crew.lead.attest(past(count=12) + daily(HASTY, 5, time.time() - DAY))
+    env = {"NUKEZ_HOME": str(scratch / "volume"), "NUKEZ_WEBHOOK_URL": webhook.url}
+    assert nukez("team", "join", crew.invite("alerts"), "--none", "--yes", env=env).returncode == 0
+    program, *arguments = alerts["command"]
+    with subprocess.Popen([script(program), *arguments], env={**os.environ, **env}) as watcher:
+        try:
+            wait_for(lambda: webhook.posts, "the alert")
+        finally:
+            watcher.kill()
+    assert webhook.posts[0]["text"].startswith("PROJECT DRIFT: orchard")
 
 
 def test_the_image_is_given_all_that_the_wheel_needs_and_does_not_run_as_root():
