@@ -30,6 +30,7 @@ class Track:
         self._thresholds, self._past = thresholds, past
         self._positions = {session.session_id: at for at, session in enumerate(sessions)}
         self._detector, self._learned = self._first_detector(), 0
+        self._rewound: tuple[int, bytes] | None = None  # the earliest point gone back to, and its detector
 
     @property
     def known(self) -> list[SessionCounts]:
@@ -57,13 +58,21 @@ class Track:
     def _after(self, count: int) -> DriftDetector:
         """The detector that has learned this many sessions. Moving forwards costs only the new ones."""
         if count < self._learned:
-            self._detector, self._learned = self._first_detector(), 0
+            self._rewind(count)
         for at in range(self._learned, count):
             if self._reset_lies_before(at, self.sessions[at].started_at):
                 self._detector = self._new_detector()
             self._detector.learn(self.sessions[at])
         self._learned = count
         return self._detector
+
+    def _rewind(self, count: int) -> None:
+        """Go back to `count` or before. Sessions that run side by side ask for nearly the same point."""
+        if self._rewound and self._rewound[0] <= count:
+            self._detector, self._learned = DriftDetector.restore(self._rewound[1]), self._rewound[0]
+        else:
+            self._detector, self._learned = self._first_detector(), 0
+            self._rewound = count, self._after(count).save()
 
     def _reset_lies_before(self, position: int, time: float) -> bool:
         """Whether the user's reset came after the start of the session before `position`, and by `time`."""

@@ -70,28 +70,28 @@ class Follower:
         paused = stage is not Stage.WORKING or now - self._seen_at >= QUIET_SECONDS
         newly_ended = ended and self.receipt_id is not None and not self._signed_as_final
         if newly_ended or (self._unsigned and (paused or self._at_interval())):
-            self.sign(final=ended)
+            self.sign(final=ended, now=now)
         elif self._unjudged:
-            self.judge(reload=self.report is None)
+            self.judge(reload=self.report is None, now=now)
             if self._unsigned and self._episodes() - self._episodes_signed:
-                self.sign()
+                self.sign(now=now)
         if self.uplink:
             self.uplink.retry()
 
-    def judge(self, *, reload: bool = False) -> DriftReport | None:
+    def judge(self, *, reload: bool = False, now: float | None = None) -> DriftReport | None:
         """The verdict now. A baseline that can't be read costs the verdict, but not the snapshot."""
         assert self.snapshot
         self._unjudged = False
         try:
-            self.report, self.trouble = self.recorder.assess(self.snapshot, reload=reload), None
+            self.report, self.trouble = self.recorder.assess(self.snapshot, reload=reload, now=now), None
         except NukezError as error:
             self.report, self.trouble = None, f"drift can't be judged: {error}"
         return self.report
 
-    def sign(self, *, final: bool = False) -> str:
+    def sign(self, *, final: bool = False, now: float | None = None) -> str:
         """Sign the session as it stands, have it sent, and return the receipt id."""
         assert self.snapshot
-        report = self.judge(reload=True)  # other sessions of the project have moved on too
+        report = self.judge(reload=True, now=now)  # other sessions of the project have moved on too
         # Noted first, so that a key that fails is tried at the next milestone, and not at every call.
         self._intervals_signed = self.snapshot.total_tool_calls // self._interval
         self._episodes_signed |= self._episodes()

@@ -50,6 +50,7 @@ class Recorder:
         self._configured: SigningHandler | None = None
         self._thresholds, self._local = thresholds, local
         self._baselines: dict[str, Baseline] = {}
+        self._loaded_at: dict[str, float | None] = {}
         self._loading = threading.Lock()
 
     @property
@@ -61,11 +62,18 @@ class Recorder:
             self._configured = SigningHandler(load_key(self.settings))
         return self._configured
 
-    def assess(self, snapshot: BehavioralSnapshot, *, reload: bool = False) -> DriftReport:
-        """With `reload`, the baseline is read from disk again, where other sessions add to it."""
+    def assess(
+        self, snapshot: BehavioralSnapshot, *, reload: bool = False, now: float | None = None
+    ) -> DriftReport:
+        """With `reload`, the baseline is read from disk again, where other sessions add to it.
+
+        Sessions that give the same `now`, as those in one round of a loop do, share one such reading.
+        """
         project = snapshot.project_id
-        if reload or project not in self._baselines:
+        is_fresh = now is not None and self._loaded_at.get(project) == now
+        if (reload and not is_fresh) or project not in self._baselines:
             self._load(project)
+            self._loaded_at[project] = now
         return self._baselines[project].assess(snapshot)
 
     def refresh(self, project: str, seconds: float) -> Refresh:
