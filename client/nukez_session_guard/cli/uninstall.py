@@ -42,7 +42,7 @@ def command(yes: YesOption = False, as_json: JsonOption = False) -> None:
             say(f"To forget everything, delete {home}")
     for error in errors:
         complain(f"nukez: {error}")
-    raise typer.Exit(1 if errors else 0)
+    raise typer.Exit(2 if errors else 0)
 
 
 def _key_file(home: Path) -> Path:

@@ -10,6 +10,7 @@ messages/SESSION/EPISODE     what the session's hooks are to say
 told/EPISODE                 a person was told
 told/EPISODE.SESSION         that session's model was told; with `.unattended`, it was said with nobody there
 problems/TOPIC, last-error   what is wrong now; what went wrong last
+swept                        has the time when old files were last removed
 installed/PLACE              a file that we put hooks in
 """
 

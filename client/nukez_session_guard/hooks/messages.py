@@ -3,11 +3,13 @@
 import os
 from contextlib import suppress
 
+from ..baseline.comparing import ModelNews
 from ..drift import DriftReport
 from ..measure.snapshot import BehavioralSnapshot
 from .mailbox import Mailbox, file_key
 
-_KEEP_SECONDS = 90 * 24 * 3600
+_DAY_SECONDS = 24 * 3600
+_KEEP_SECONDS = 90 * _DAY_SECONDS
 
 
 def post_verdict(mailbox: Mailbox, session: str, snapshot: BehavioralSnapshot, report: DriftReport) -> None:
@@ -41,8 +43,16 @@ def post_warning(mailbox: Mailbox, session: str, warning: str) -> None:
     _post(mailbox, session, file_key(warning), user=f"Nukez: {warning}. Run `nukez status`.", model="")
 
 
+def post_news(mailbox: Mailbox, session: str, news: ModelNews) -> None:
+    """It is no alarm, so the model is not told."""
+    _post(mailbox, session, file_key(news.name), user=f"Nukez: {news.message}", model="")
+
+
 def forget_old(mailbox: Mailbox, now: float) -> None:
-    """Remove the marks and messages of sessions that are long over."""
+    """Remove the marks and messages of sessions that are long over. There may be many, so once a day."""
+    if 0 <= now - (mailbox.modified("swept") or 0.0) < _DAY_SECONDS:
+        return
+    mailbox.touch("swept", at=now)
     folders = [("told",), ("verdicts",), ("fetched",), ("problems",), ("open",)]
     sessions = [("messages", session) for session in mailbox.names("messages")]
     for folder in folders + sessions:
@@ -55,6 +65,8 @@ def forget_old(mailbox: Mailbox, now: float) -> None:
 
 
 def _post(mailbox: Mailbox, session: str, episode: str, *, user: str, model: str) -> None:
+    if mailbox.modified("told", episode):
+        mailbox.touch("told", episode)  # it still holds, so the mark must not be swept away
     mailbox.write("messages", session, episode, user=_printable(user), model=_printable(model))
 
 

@@ -29,6 +29,7 @@ class HookedSession:
         self.note: dict[str, str] = {}  # the latest
         self.feed: TranscriptFeed | None = None  # none until its settings and key have loaded
         self.has_news = False  # a note has come that `follow` has not passed on
+        self.checked_for_model_change = False
         self._mailbox = mailbox
         self._stage = Stage.WORKING
         self._worked = False

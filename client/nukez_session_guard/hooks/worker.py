@@ -13,14 +13,16 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..baseline import Refresh
+from ..baseline.comparing import model_news
 from ..errors import NukezError
 from ..home.folder import home_folder
+from ..home.settings import Settings
 from ..recording.follower import Follower
 from ..recording.recorder import Recorder
 from ..recording.uplink import Outcomes, Uplink
 from .launch import hand_over, try_lock
 from .mailbox import DELIVERY, Mailbox
-from .messages import forget_old, post_warning
+from .messages import forget_old, post_news, post_warning
 from .session import HookedSession
 from .sessions import NotedSessions
 
@@ -54,6 +56,7 @@ class Worker:
                 with self._stepping:
                     self._advance(session, now)
             self._beat()
+        self._post_model_changes()
         return bool(self._sessions.by_key) or not all(uplink.wait(0) for uplink in self._uplinks)
 
     def _beat(self) -> None:
@@ -77,6 +80,23 @@ class Worker:
             self._projects[session.key] = session.feed.session.snapshot.project_id
         if session.over(now):
             self._sessions.close(session, failed=failed)
+
+    def _post_model_changes(self) -> None:
+        """Models are compared by whole sessions, so one look in each session is enough."""
+        asking: dict[tuple[Settings, str, str], list[str]] = {}
+        for session in self._sessions.by_key.values():
+            seen = session.feed and session.feed.session
+            if session.feed and seen and seen.active and not session.checked_for_model_change:
+                session.checked_for_model_change = True
+                settings, snapshot = session.feed.follower.recorder.settings, seen.snapshot
+                asking.setdefault((settings, snapshot.project_id, snapshot.agent["name"]), []).append(
+                    session.key
+                )
+        for question, keys in asking.items():
+            with suppress(NukezError, OSError):  # reading the session reports a home that can't be used
+                if news := model_news(*question):
+                    for key in keys:
+                        post_news(self._mailbox, key, news)
 
     def _follower(self, session: HookedSession) -> Follower:
         uplink = self._uplink(self._sessions.recorder(session))

@@ -4,7 +4,11 @@ import base64
 import json
 import os
 import re
+import signal
+import subprocess
+import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -16,12 +20,12 @@ from solders.signature import Signature
 from nukez_session_guard import ClaudeCodeAdapter, SessionGuard
 from nukez_session_guard.home.settings import load_settings
 from nukez_session_guard.hooks.launch import hand_over, try_lock, worker_pid
-from nukez_session_guard.hooks.mailbox import Mailbox
+from nukez_session_guard.hooks.mailbox import Mailbox, file_key
 from nukez_session_guard.locker.outbox import Outbox
 from nukez_session_guard.signing.keys import load_key
 from support.agent import AgentSession
 from support.locker import assert_one_unbroken_stream, locker_snapshots
-from support.programs import nukez
+from support.programs import nukez, script
 from support.waiting import wait_for
 from support.wire import Wire
 
@@ -146,3 +150,43 @@ def test_no_byte_sent_holds_key_material_a_path_a_command_or_a_prompt(service, w
     ]
     for secret in [seed, b"CANARY", b"/srv", b".py", b".jsonl", bytes(scratch), *map(str.encode, spellings)]:
         assert secret.lower() not in sent.lower()
+
+
+def test_a_worker_that_is_stuck_is_a_fault(cli, hooked):
+    hooked.fire(AgentSession().work(1), "PostToolUse")
+    assert cli("hooks", "status", "--check").status == 0
+    pid = worker_pid(hooked.home)
+    os.kill(pid, signal.SIGSTOP)
+    wait_for(lambda: psutil.Process(pid).status() == psutil.STATUS_STOPPED, "the worker to stand still")
+    Mailbox(hooked.home).touch("heartbeat", at=time.time() - 60)
+    status = cli("hooks", "status", "--check")
+    assert status.status == 1
+    assert "the worker is stuck" in status.out
+    assert f"end process {pid}" in status.out
+
+
+@pytest.mark.parametrize("program", [script("nukez"), f"{sys.executable} -P -m nukez_session_guard"])
+def test_the_hooks_and_the_notes_that_0_1_0_left_still_work(cli, service, key, hooked, scratch, program):
+    command = f"{program} hook --stop-guard --nudge --default-home={hooked.home}"
+    group = {"hooks": [{"type": "command", "command": command, "timeout": 10}]}
+    events = {name: [group] for name in ("SessionStart", "UserPromptSubmit", "Stop", "SessionEnd")}
+    earlier, session = AgentSession().work(2), AgentSession().work(5)
+    settings = {"hooks": events | {"PostToolUse": [{"matcher": "*", **group}]}}
+    (scratch / "claude/settings.json").write_text(json.dumps(settings))
+    note = {"transcript": str(earlier.path), "event": "Stop", "NUKEZ_URL": service.url}
+    Mailbox(hooked.home).write("queue", f"{file_key(str(earlier.path))}.{file_key('Stop')}", **note)
+
+    env = {name: value for name, value in os.environ.items() if name != "NUKEZ_HOME"}
+    event = session.event("Stop", last_assistant_message="This is a good stopping point.").encode()
+    hook = subprocess.run(
+        command, shell=True, env=env | {"NUKEZ_URL": service.url}, input=event, capture_output=True
+    )
+    assert json.loads(hook.stdout)["decision"] == "block"
+    wait_for(lambda: len(locker_snapshots(service, key)) == 2, "both sessions", every=0.2)
+    assert sorted(each["total_reads"] for each in locker_snapshots(service, key)) == [2, 5]
+
+    status = cli("hooks", "status", "--check")
+    assert (status.status, "updates them" in status.out) == (0, True)
+    cli("hooks", "install", "--agent", "claude-code")
+    [installed] = cli("hooks", "status", "--json").json()["installed"]
+    assert (installed["stop_guard"], installed["nudge"], installed["outdated"]) == (True, True, False)

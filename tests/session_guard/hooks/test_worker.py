@@ -3,6 +3,7 @@
 import json
 import threading
 import time
+from unittest.mock import Mock
 
 import pytest
 
@@ -11,11 +12,14 @@ from nukez_session_guard.history import History
 from nukez_session_guard.home.settings import load_settings, save_settings
 from nukez_session_guard.hooks.worker import Worker
 from nukez_session_guard.locker.outbox import Outbox
+from nukez_session_guard.recording import recorder
 from nukez_session_guard.recording.follower import QUIET_SECONDS
+from nukez_session_guard.recording.uplink import Uplink
 from nukez_session_guard.signing.keys import load_key
 from nukez_session_guard.status.hooks import hook_health
 from support.agent import AgentSession, ordinary_past
 from support.liar import Liar
+from support.programs import nukez
 from support.waiting import wait_for
 
 
@@ -176,3 +180,85 @@ def test_the_user_hears_once_of_a_service_that_alters_the_baseline(hooked, worke
     assert list(reply) == ["systemMessage"]
     assert "does not verify" in reply["systemMessage"]
     assert hooked.fire(session, "Stop") == {}
+
+
+@pytest.mark.parametrize("named", ["each place in turn", "only a place where it never was"])
+def test_a_transcript_that_is_in_another_projects_folder_is_one_session_and_no_fault(hooked, worker, named):
+    session = AgentSession().work(1)
+    first, other = session.path, session.path.parents[1] / "-srv-orchard--worktree" / session.path.name
+    if named == "each place in turn":
+        hooked.fire(session, "PostToolUse")
+        worker.after(0)
+        other.parent.mkdir()
+        session.path = first.rename(other)
+    hooked.fire(session.work(2), "Stop", transcript_path=str(other))
+    worker.after(0, 3)
+    worker.finish()
+    assert worker.after() == [(3, False)]
+    assert not worker.faults()
+
+
+def test_a_session_that_was_not_saved_is_a_fault_only_until_the_next_one(hooked, worker):
+    hooked.fire(AgentSession(), "Stop")
+    worker.finish()
+    assert "are transcripts being saved?" in worker.faults()
+    hooked.fire(AgentSession().work(1), "Stop")
+    worker.after(0, 1)
+    assert not worker.faults()
+
+
+def test_a_fork_of_a_session_that_no_hook_named_signs_only_its_own_calls(hooked, worker):
+    original = AgentSession(start=time.time() - 9000).work(20)
+    fork = original.fork().work(3, 0)
+    hooked.fire(original, "Stop", transcript_path=str(fork.save(original.path.parent)))
+    worker.after(0, 1)
+    assert [(each["session_id"], each["total_tool_calls"]) for each in worker.signed()] == [(fork.id, 3)]
+
+
+def test_the_user_hears_once_what_a_change_of_model_did_and_the_model_never(hooked, worker):
+    def session(day, model, reads):
+        made = AgentSession(start=time.time() - 86400 * (50 - day))
+        made.model = model
+        return made.work(reads + day % 3, 3)
+
+    def replies(day):
+        live = session(day, "new", 14)
+        hooked.fire(live, "UserPromptSubmit")
+        worker.after(0)
+        return [hooked.fire(live, name, "--nudge") for name in ("PostToolUse", "Stop")]
+
+    past = [
+        *(session(day, "old", 6) for day in range(20)),
+        *(session(day, "new", 14) for day in range(20, 38)),
+    ]
+    History(hooked.home).update_all([each.path for each in past])
+    too_early, (to_model, to_user), again = map(replies, (38, 39, 40))
+    assert too_early == again == [{}, {}]
+    assert to_model == {}
+    assert "the model changed from old to new. What differs: research:edit" in to_user["systemMessage"]
+
+
+def test_sessions_that_stop_together_share_one_reading_of_the_baseline(hooked, worker, monkeypatch):
+    loads = Mock(wraps=recorder.load_baseline)
+    monkeypatch.setattr(recorder, "load_baseline", loads)
+    monkeypatch.setattr(Uplink, "fetch", lambda *_: None)  # which reads it once more, on its own thread
+    for _ in range(4):
+        hooked.fire(AgentSession().work(2), "Stop")
+    assert worker.after(0, 1) == [(2, False)] * 4
+    assert loads.call_count == 1
+
+
+def test_the_status_line_follows_the_session(hooked, worker):
+    def line(given=None):
+        result = nukez("statusline", input=session.event("Status") if given is None else given)
+        assert (result.returncode, result.stderr) == (0, "")
+        return result.stdout
+
+    session = AgentSession().work(4)
+    assert line() == "nukez: waiting · nothing recorded yet\n"
+    hooked.fire(session, "PostToolUse")
+    worker.after(0)
+    assert line() == "nukez: learning · 4 calls\n"
+    assert line("no JSON").startswith("nukez: waiting")
+    (hooked.home / "paused").touch()
+    assert line() == "nukez: paused · run `nukez resume`\n"

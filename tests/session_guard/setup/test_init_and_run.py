@@ -170,3 +170,17 @@ def test_a_cancelled_job_stops_the_agent_and_is_attested(service):
         (55, False),
         (55, True),
     ]
+
+
+def test_run_attests_the_events_that_any_agent_writes_to_the_file_that_it_names(service):
+    header = {"nukez": 1, "session_id": "s1", "cwd": "/work/shop", "agent": {"name": "home-made"}}
+    lines = "\n".join(map(json.dumps, [header, *[{"type": "read", "path": "a.py"}] * 2]))
+    write = ["sh", "-c", 'echo "$0" > "$NUKEZ_EVENTS"', lines]
+    result = nukez("run", "--url", service.url, "--json", "--strict", "--deadline", 60, "--", *write)
+    assert result.returncode == 0, result.stderr
+    [session] = json.loads(result.stdout)["sessions"]
+    assert (session["agent"]["name"], session["project_id"], session["total_reads"]) == (
+        "home-made",
+        "shop",
+        2,
+    )
