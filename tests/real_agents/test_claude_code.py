@@ -1,6 +1,7 @@
 """Inside the real Claude Code: what the user sees, the pause, and the plugin."""
 
 import json
+import time
 
 import pytest
 
@@ -37,7 +38,6 @@ def test_drift_is_told_once_under_the_final_answer_though_a_headless_run_and_the
     terminal.submit(sandbox.script("And once more.", claude.shell("ls"), {"text": "No change."}))
     terminal.wait_for("No change.")
     screen = terminal.wait_for("nukez: drifting")  # the status line
-    print(screen)
     status = json.loads(sandbox.nukez("status", "--offline", "--json", check=False).stdout)
     assert screen.count("Nukez:") == told == len(status["drift"]["alerts"])
     assert "hook error" not in screen
@@ -65,6 +65,20 @@ def test_a_pause_halts_it_before_the_next_call_and_run_says_so(claude, sandbox, 
     assert (result.returncode, "Agents are paused" in result.stderr) == (7, True)
     assert "saw no session" not in result.stderr
     assert "Start afresh." not in sandbox.requests()
+
+
+def test_a_fork_signs_only_its_own_calls_and_its_own_start(claude, sandbox):
+    first = sandbox.script("Look twice.", claude.shell("ls"), claude.shell("ls -a"), {"text": "Seen."})
+    original = json.loads(claude.ask(first, "--output-format", "json").stdout)["session_id"]
+    sandbox.nukez("hooks", "install", "--agent", "claude-code")
+
+    forked_at = time.time()
+    second = sandbox.script("Look a third time.", claude.shell("ls -l"), {"text": "Seen again."})
+    claude.ask(second, "--resume", original, "--fork-session")
+    [last] = wait_for(lambda: [each for each in signed_snapshots(sandbox) if each["final"]], "the fork's end")
+    assert {each["total_tool_calls"] for each in signed_snapshots(sandbox)} == {1}
+    assert last["session_id"] != original
+    assert last["started_at"] >= forked_at
 
 
 def test_the_marketplace_and_the_plugin_are_valid(claude, sandbox):

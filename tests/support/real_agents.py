@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 from nukez_session_guard.locker.outbox import Outbox
+from nukez_session_guard.locker.streams import Streams
 
 from . import machines
 from .programs import ROOT, missing
@@ -32,6 +33,8 @@ def _call(tool, **arguments):
 class RealAgent:
     """A subclass gives its agent's command line, and its way to read, search, edit, create and run."""
 
+    tools = ()  # the options that let it call tools without asking
+
     def __init__(self, sandbox):
         self.sandbox, self.program = sandbox, _installed(self.pattern)
         # Agents that find no ripgrep download one. Codex brings its own, which serves them all.
@@ -49,10 +52,20 @@ class RealAgent:
     def on_terminal(self, *options):
         return Terminal(self.sandbox, self.program, *options)
 
+    def at_prompt(self):
+        """A terminal on which it waits for a prompt, and will call tools without asking."""
+        terminal = self.on_terminal(*self.tools)
+        terminal.wait_for(self.greeting)
+        return terminal
+
+    def trust_hooks(self):
+        """Do what the agent asks of its user before it runs new hooks."""
+
 
 class ClaudeCode(RealAgent):
     name, pattern = "claude-code", "@anthropic-ai/claude-code-linux-*/claude"
     tools = ("--allowedTools", "Read,Grep,Edit,Write,Bash", "--permission-mode", "default")
+    greeting = "for shortcuts"
 
     def configure(self, home):
         trusted = {str(self.sandbox.work): {"hasTrustDialogAccepted": True}}
@@ -89,6 +102,7 @@ class Codex(RealAgent):
     """Its models call each tool from a line of JavaScript, and read and search with the shell."""
 
     name, pattern = "codex", "@openai/codex-linux-*/vendor/*/bin/codex"
+    greeting = "Ask Codex"
 
     def configure(self, home):
         lines = [
@@ -108,6 +122,21 @@ class Codex(RealAgent):
 
     def on_terminal(self, *options):
         return super().on_terminal("--no-daemon", *options)
+
+    def trust_hooks(self):
+        assert not self._is_trusted()
+        terminal = self.on_terminal()
+        terminal.wait_for("2. Trust all")
+        terminal.press("2")
+        terminal.wait_for("\u203a 2. Trust all")
+        terminal.press("Enter")
+        terminal.wait_for(self.greeting)
+        terminal.close()
+        assert self._is_trusted()
+
+    def _is_trusted(self):
+        installed = json.loads(self.sandbox.nukez("hooks", "status", "--json").stdout)["installed"]
+        return next(each["trusted"] for each in installed if each["agent"] == self.name)
 
     def read(self, name):
         return self.shell(f"cat {name}")
@@ -134,6 +163,7 @@ class Codex(RealAgent):
 
 class GeminiCli(RealAgent):
     name, pattern = "gemini-cli", ".bin/gemini"
+    tools, greeting = ("--approval-mode", "yolo"), "Type your message"
 
     def configure(self, home):
         settings = {
@@ -151,7 +181,7 @@ class GeminiCli(RealAgent):
         }
 
     def headless(self, prompt):
-        return [self.program, "--approval-mode", "yolo", "--prompt", prompt]
+        return [self.program, *self.tools, "--prompt", prompt]
 
     def read(self, name):
         return _call("read_file", file_path=self.path(name))
@@ -172,6 +202,7 @@ class GeminiCli(RealAgent):
 
 class OpenCode(RealAgent):
     name, pattern = "opencode", "opencode-linux-*/bin/opencode"
+    greeting = "Ask anything"
 
     def configure(self, home):
         provider = {"anthropic": {"options": {"baseURL": f"{MODEL_URL}/v1", "apiKey": _KEY}}}
@@ -224,6 +255,13 @@ def signed_snapshots(sandbox):
     """The snapshots that the hooks have signed, while no service has taken them."""
     signed = [each.snapshot for each in Outbox(_machine(sandbox).settings).waiting(1000)]
     return [each for each in signed if each["timestamp"] > time.time() - machines.DAY / 2]
+
+
+def final_receipts(sandbox):
+    """The ids of the sessions' last snapshots that the service has taken."""
+    machine = _machine(sandbox)
+    delivered = Streams(machine.settings).furthest(machine.key.identity, attested=True)
+    return [each.receipt_id for each in delivered if each.snapshot["final"]]
 
 
 def _machine(sandbox):

@@ -17,7 +17,7 @@ from .waiting import wait_for
 
 MODEL_URL, SERVICE_URL = "http://127.0.0.1:4100", "http://127.0.0.1:4200"
 
-_PATIENCE_SECONDS = 40
+_PATIENCE_SECONDS = 90
 
 
 class Sandbox:
@@ -81,6 +81,7 @@ class Sandbox:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
+            start_new_session=True,  # away from the terminal that the tests may have
             timeout=_PATIENCE_SECONDS,
         )
         assert not (check and result.returncode), f"{command}\n{result.stdout}\n{result.stderr}"

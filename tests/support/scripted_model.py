@@ -96,8 +96,8 @@ class _Player:
                 print(json.dumps(json.loads(body)), file=log)
             scripts = json.loads((self._folder / "scripts.json").read_text())
             prompt = max(scripts, key=body.rfind, default=None)
-            # Agents also ask for titles and summaries, and offer no tools then.
-            side_job = '"tools":[{' not in body.replace(" ", "")
+            # Agents also ask for titles and summaries, and then offer no tools, or want JSON back.
+            side_job = '"tools":[{' not in body.replace(" ", "") or '"json_schema"' in body
             if side_job or prompt is None or prompt not in body:
                 return IDLE
             self._taken[prompt] += 1
