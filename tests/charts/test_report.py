@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from nukez_charts import render_report
 from support.browser import MARKUP, assert_legible, history
+from support.dashboard import points
 from support.machines import Machine
 from support.programs import nukez
 from support.reference import unpack_transcripts
@@ -80,6 +81,17 @@ def test_a_label_names_the_model_that_follows_its_mark(page, tmp_path):
         assert page.locator(f".strip.{colour}").get_attribute("d").count("M") == models.count(model)
 
 
+def test_the_trend_does_not_move_before_the_model_changes(page, tmp_path):
+    sessions = [
+        snapshot(started_at=n, agent={"model": "ab"[n >= 20]}, edits_without_prior_read=4 * (n >= 20))
+        for n in range(30)
+    ]
+    show(page, tmp_path, sessions)
+    chart = page.get_by_role("slider", name="Blind edits")
+    corners = re.findall(r"([\d.]+) ([\d.]+)", chart.locator(".trend").get_attribute("d"))
+    assert [(float(x), float(y)) for x, y in corners] == points(chart)
+
+
 def test_the_top_says_what_is_the_matter_and_a_notice_is_quieter(page, tmp_path):
     def finding(metric, before, after, **more):
         return {
@@ -96,10 +108,11 @@ def test_the_top_says_what_is_the_matter_and_a_notice_is_quieter(page, tmp_path)
     still = {"metric": "interrupt_rate_per_1k", "before": 0, "after": 0}
     change = {"field": "version", "before": "2.1.1", "after": "2.1.2"}
     alert = finding("reads_per_change", 6, 2, signals=[thinking], beside=[errors, still], changes=[change])
+    again = finding("thinking_length", 900, 300, beside=[errors])
     notice = finding("reads_per_change", 6, 3, onset_known=False)
     recount = {"changes": [{"field": "reader", "before": "1", "after": "2"}]}
     sessions = [
-        snapshot(project_id="loud", drift={"state": "drifting", "alerts": [alert]}),
+        snapshot(project_id="loud", drift={"state": "drifting", "alerts": [alert, again]}),
         snapshot(project_id="recounted", drift={"state": "steady", "notices": [notice | recount]}),
         snapshot(project_id="soft", drift={"state": "steady", "notices": [notice]}),
     ]

@@ -23,17 +23,9 @@ export function findings({ state, alerts, notices, resetAt, addedSince }, who) {
   ].filter(Boolean);
   return [
     alerts.length > 0 &&
-      html(
-        "div.alerts.callout.bad",
-        alerts.map((alert, index) =>
-          account(alert, index ? "Also" : subject(who ? "is drifting" : "drifting"), alerts[index - 1]),
-        ),
-      ),
+      html("div.alerts.callout.bad", accounts(alerts, subject(who ? "is drifting" : "drifting"))),
     notices.length > 0 &&
-      html(
-        "div.notices.callout.quiet",
-        notices.map((notice) => account(notice, "A notice, not yet an alert,")),
-      ),
+      html("div.notices.callout.quiet", accounts(notices, "A notice, not yet an alert,")),
     quiet.length > 0 && html("p.muted.standing", quiet),
   ];
 }
@@ -45,28 +37,34 @@ export function describeShift({ name, rate, before, after }) {
   return `${label} ${verb} from ${format(before)} to ${format(after)} ${unit}`.trim();
 }
 
-function account(alert, opening, earlier) {
-  const { since, onsetKnown, sessions, signals } = alert;
-  const beside = alert.beside.filter(hasMoved);
-  const when = since && ` since ${onsetKnown ? "" : "about "}${date(since)}`;
-  const list = (shifts) => named(shifts.map(describeShift).join("; "));
-  const told = earlier && JSON.stringify(alert.changes) === JSON.stringify(earlier.changes);
-  return [
-    html(
-      "p",
-      html("strong", opening, when || null),
-      sessions ? ` (${counted(sessions, "session")}): ` : ": ",
-      list(signals),
-      ".",
-      !told && whatChanged(alert),
-    ),
-    beside.length > 0 && html("p.muted", "Beside that, ", list(beside), "."),
-  ];
+/** Alerts overlap, since one may rest on the signal of another. Each rate is told once. */
+function accounts(alerts, opening) {
+  const told = new Set();
+  const untold = (shifts) => shifts.filter(({ name }) => !told.has(name) && told.add(name));
+  const sentences = alerts.map((alert, index) => {
+    const { since, onsetKnown, sessions } = alert;
+    const signals = untold(alert.signals);
+    const when = since && ` since ${onsetKnown ? "" : "about "}${date(since)}`;
+    return (
+      signals.length > 0 &&
+      html(
+        "p",
+        html("strong", index ? "Also" : opening, when || null),
+        sessions ? ` (${counted(sessions, "session")}): ` : ": ",
+        [listShifts(signals), "."],
+        (!index || since !== alerts[0].since) && whatChanged(alert),
+      )
+    );
+  });
+  const beside = untold(alerts.flatMap((alert) => alert.beside).filter(isForTheWorse));
+  return [sentences, beside.length > 0 && html("p.muted", "Beside that, ", listShifts(beside), ".")];
 }
 
-function hasMoved({ rate, before, after }) {
-  const { format = decimal } = rate ?? {};
-  return format(before) !== format(after);
+const listShifts = (shifts) => named(shifts.map(describeShift).join("; "));
+
+function isForTheWorse({ rate, before, after }) {
+  const { format = decimal, bad } = rate ?? {};
+  return format(before) !== format(after) && (bad === "lower" ? after < before : after > before);
 }
 
 function whatChanged({ changes, onsetKnown }) {

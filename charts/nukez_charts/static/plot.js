@@ -13,7 +13,7 @@ const pixel = (number) => number.toFixed(1);
 export function drawPlot(rate, sessions, changes, x) {
   const values = sessions.map((session) => pooled(rate, [session]));
   const bands = sessions.map((session) => session.bands.get(rate.name) ?? null);
-  const line = trend(rate, sessions);
+  const line = stretchesByModel(sessions, changes).flatMap((stretch) => trend(rate, stretch, sessions.length));
   const known = (list) => list.filter((value) => value !== null);
   const y = valueScale(rate, known(values), known(bands), PLOT_HEIGHT - PLOT_MARGIN, PLOT_MARGIN);
   const heights = values.map((value) => (value === null ? null : y.at(value)));
@@ -59,6 +59,14 @@ export function sparkline(rate, sessions) {
     },
   );
   return svg("svg.sparkline", { width: 64, height: 26, "aria-hidden": true }, svg("path", { d }));
+}
+
+/** A trend that reached across a change of model would show that change's effect before it happened. */
+function stretchesByModel(sessions, changes) {
+  const starts = [...sessions.keys()].filter(
+    (index) => !index || changes[index].some(({ field }) => field === "model"),
+  );
+  return starts.map((start, at) => sessions.slice(start, starts[at + 1]));
 }
 
 /** The stretches of indexes, each as [first, last], over which `holds` is true. */

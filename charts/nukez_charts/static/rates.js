@@ -69,10 +69,10 @@ export const isLogarithmic = (rate) => rate.form !== "percent" && rate.scale ===
  * For each session that has a value, the usual value of those around it. A ratio takes their median, since one
  * session of 200 reads and one edit would lift a mean. A rare event's median is 0, so those are pooled.
  */
-export function trend(rate, sessions) {
+export function trend(rate, sessions, charted = sessions.length) {
   const values = sessions.map((session) => pooled(rate, [session]));
   const known = values.flatMap((value, index) => (value === null ? [] : index));
-  const span = Math.min(known.length, 1 + 2 * Math.max(3, Math.round(known.length / 40)));
+  const span = Math.min(known.length, 1 + 2 * Math.max(3, Math.round(charted / 40)));
   const line = values.map(() => null);
   known.forEach((index, position) => {
     const first = Math.max(0, Math.min(position - (span >> 1), known.length - span));

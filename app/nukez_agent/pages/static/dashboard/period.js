@@ -45,8 +45,8 @@ export function periodPicker(period, onChange) {
       { role: "group", "aria-label": "Period" },
       presets.map(({ button }) => button),
     ),
-    html("label", "From ", from),
-    html("label", "To ", to),
+    html("label", html("span", "From"), from),
+    html("label", html("span", "To"), to),
     html("span.muted.small", "Days are in UTC. A verdict is the last one of the period."),
   );
 }
