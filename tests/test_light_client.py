@@ -14,6 +14,7 @@ from nukez_protocol import sign_read_token
 from support.agent import AgentSession, ordinary_past
 from support.light import LightClient
 from support.programs import ROOT
+from support.reference import unpack_transcripts
 from support.vectors import EvmKey
 from support.waiting import wait_for
 
@@ -93,6 +94,27 @@ def test_from_a_path(light, service, hooked, monkeypatch):
     refusal = light.run("nukez", "demo", status=2)
     assert (refusal.stdout, suggestion(refusal.stderr)) == ("", [ROOT.as_uri()])
     assert "uninstall nukez-client &&" in refusal.stderr
+
+
+@downloads
+def test_from_real_transcripts_to_a_strangers_empty_home(
+    light, service, scratch, tmp_path_factory, monkeypatch
+):
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(unpack_transcripts(tmp_path_factory)))
+    monkeypatch.setenv("NUKEZ_URL", service.url)
+    question = ("compare", "model=opus-4-6", "model=sonnet-4-6", "--json")
+    claimed = json.loads(light.run("nukez", *question, "--evidence", scratch / "evidence.json").stdout)
+    command = shlex.split(claimed.pop("evidence")["command"])
+    assert claimed == json.loads(light.run("nukez", *question).stdout)
+
+    for name in ("HOME", "NUKEZ_HOME", "CLAUDE_CONFIG_DIR"):
+        monkeypatch.setenv(name, str(scratch / "stranger"))
+    monkeypatch.setenv("NUKEZ_URL", "http://127.0.0.1:1")
+    monkeypatch.chdir(scratch)
+    found = json.loads(light.run(*command, "--json").stdout)
+    assert (found["result"], found["answer"], claimed["finding"]) == ("passed", claimed, "differs")
+    assert not [note for note in found["notes"] if "can't be right" in note]
+    assert not (scratch / "stranger").exists()
 
 
 @downloads

@@ -1,5 +1,6 @@
 """`nukez compare`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -7,11 +8,15 @@ import typer
 from ..baseline.comparing import of_projects, own_sessions
 from ..drift.comparison import Observed, Selector, compare, find_changes
 from ..errors import InputError
+from ..home.files import write_file
 from ..home.settings import load_settings
+from ..recording.evidence import EvidencePlan, make_evidence, plan_evidence
 from ..teams.view import load_team
+from ..verification.report import EXIT_STATUS
 from .reports.compare import NO_CHANGES, changes_lines, comparison_lines, unmatched_lines
+from .reports.evidence import evidence_facts, evidence_lines
 from .team_options import TeamNameOption, TeamOption
-from .terminal import JsonOption, complain, say, say_json
+from .terminal import JsonOption, YesOption, complain, confirm, plain, say, say_json
 
 _SIDE = "Sessions, chosen by model=, version=, agent=, effort=, member= or date=, joined by commas."
 
@@ -26,6 +31,14 @@ def command(
     ] = None,
     of_team: TeamOption = False,
     team_name: TeamNameOption = None,
+    evidence: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Attest these sessions, and write a file that anyone can verify."),
+    ] = None,
+    wait: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0, help="With --evidence: how long to wait for an anchor.")
+    ] = 300.0,
+    yes: YesOption = False,
     json: JsonOption = False,
 ) -> None:
     """Say whether your agent behaves differently with another model, version or period.
@@ -34,13 +47,18 @@ def command(
 
     Dates and versions take ranges: nukez compare date=..2026-03-07 date=2026-03-08..
 
-    Alone, it lists the changes in your history and answers for the newest. Needs no service and no key.
+    Alone, it lists the changes in your history and answers for the newest. Only --evidence needs a service.
     """
     selectors = [Selector.parse(text) for text in (a, b) if text is not None]
     if len(selectors) == 1:
         raise InputError(f"name a second side to compare {a} with, or none to see what changed")
     of_team = of_team or team_name is not None
-    if not of_team and any("member" in selector.terms for selector in selectors):
+    by_member = any("member" in selector.terms for selector in selectors)
+    if evidence and (of_team or by_member):
+        raise InputError("evidence holds only your own keys' receipts: leave out --team and member=")
+    if evidence and not selectors:
+        raise InputError("name both sides for --evidence: `nukez compare` alone lists some")
+    if by_member and not of_team:
         raise InputError("member= selects among a team's sessions: add --team")
     sessions = _team_sessions(team_name) if of_team else own_sessions(load_settings())
     sessions = of_projects(sessions, project or [])
@@ -49,14 +67,38 @@ def command(
         _show_changes(sessions, project or [], team_flags, json)
         return
     first, second = (selector.in_full(sessions) for selector in selectors)
+    for line in unmatched_lines([first, second], sessions):
+        complain(line)
+    if evidence:
+        plan = plan_evidence(load_settings(), sessions, first, second, project or [])
+        _write_evidence(plan, evidence.expanduser(), wait, yes, json)
+        return
     comparison = compare(sessions, first, second)
     if json:
         say_json(comparison.to_dict())
     else:
         for line in comparison_lines(comparison):
             say(line)
-    for line in unmatched_lines([first, second], sessions):
-        complain(line)
+
+
+def _write_evidence(plan: EvidencePlan, path: Path, wait: float, yes: bool, json: bool) -> None:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder: name a file, such as evidence.json")
+    settings = load_settings()
+    question = f"Sign every session of {', '.join(plan.projects)}, and send what is new to {settings.url}?"
+    confirm(plain(question), yes, "Nothing was signed or sent.")
+    gathered = make_evidence(settings, plan, wait, complain)
+    write_file(path, gathered.data, mode=0o644)
+    if json:
+        say_json(gathered.answer.to_dict() | {"evidence": evidence_facts(path, plan, gathered)})
+    else:
+        for line in (*comparison_lines(gathered.answer), *evidence_lines(path, plan, gathered)):
+            say(line)
+    if gathered.unanchored:
+        complain(
+            f"warning: {gathered.unanchored} receipt(s) have no anchor yet: run this again before you send it"
+        )
+        raise typer.Exit(EXIT_STATUS["not_checked"])
 
 
 def _team_sessions(name: str | None) -> list[Observed]:

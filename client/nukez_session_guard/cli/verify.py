@@ -4,7 +4,10 @@ from typing import Annotated
 import typer
 
 from ..locker.verifying import verify
-from ..verification.report import EXIT_STATUS, Check
+from ..verification.evidence.report import EvidenceVerification
+from ..verification.report import EXIT_STATUS, Check, Verification
+from ..verification.several import Verifications
+from .reports.compare import comparison_lines
 from .terminal import JsonOption, UrlOption, say, say_json
 
 LogKeyOption = Annotated[
@@ -24,10 +27,15 @@ _LABELS = {"passed": "passed", "failed": "FAILED", "not_checked": "not checked"}
 
 
 def command(
-    receipt: Annotated[str, typer.Argument(metavar="ID|URL|FILE", help="The receipt; - for standard input.")],
+    sources: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="ID|URL|FILE|FOLDER...", help="Receipts or evidence files; - for standard input."
+        ),
+    ],
     url: UrlOption = None,
-    signer: Annotated[
-        str | None, typer.Option("--signer", metavar="KEY", help="Who must have signed the snapshot.")
+    signers: Annotated[
+        list[str] | None, typer.Option("--signer", metavar="KEY", help="Who must have signed. Repeatable.")
     ] = None,
     log_key: LogKeyOption = None,
     anchor_signers: AnchorSignerOption = None,
@@ -38,11 +46,14 @@ def command(
     ] = 0.0,
     as_json: JsonOption = False,
 ) -> None:
-    """Check a receipt. Exits 0 if every check passed, 1 if one failed, 3 if one could not be made."""
+    """Check receipts, or an evidence file.
+
+    Exits 0 if every check passed, 1 if one failed, 3 if one could not be made.
+    """
     verification = verify(
-        receipt,
+        sources[0] if len(sources) == 1 else sources,
         url=url,
-        signer=signer,
+        signer=signers,
         log_key=log_key,
         anchor_signers=anchor_signers or (),
         rpc=rpc or (),
@@ -54,7 +65,10 @@ def command(
     else:
         show_checks(verification.checks)
         say()
-        say(_conclusion(verification.checks, offline))
+        if isinstance(verification, EvidenceVerification) and verification.answer:
+            for line in (*comparison_lines(verification.answer), ""):
+                say(line)
+        say(_conclusion(verification, offline))
         for note in verification.notes:
             say(f"  {note}")
     raise typer.Exit(EXIT_STATUS[verification.result])
@@ -67,9 +81,13 @@ def show_checks(checks: Sequence[Check]) -> None:
         say(f"{_LABELS[check.status]:{width}}  {check.name:12}  {detail}".rstrip())
 
 
-def _conclusion(checks: Sequence[Check], offline: bool) -> str:
-    if failed := [check.name for check in checks if check.status == "failed"]:
-        return f"Not valid: {', '.join(failed)} failed."
-    if unchecked := [check.name for check in checks if check.status == "not_checked"]:
-        return f"Incomplete: {', '.join(unchecked)} could not be checked."
-    return "Verified offline, without the anchor." if offline else "Verified."
+def _conclusion(verification: Verification, offline: bool) -> str:
+    checks, several = verification.checks, isinstance(verification, Verifications)
+    names = [check.name for check in checks if check.status == verification.result]
+    which = f"{len(names):,} of {len(checks):,}" if several else ", ".join(names)
+    if verification.result == "failed":
+        return f"Not valid: {which} failed."
+    if verification.result == "not_checked":
+        return f"Incomplete: {which} could not be checked."
+    verified = "Verified offline, without the anchor" if offline else "Verified"
+    return f"{verified}: all {len(checks):,}." if several else f"{verified}."

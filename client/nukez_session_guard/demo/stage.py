@@ -38,6 +38,14 @@ def stage() -> Iterator[Settings]:
 
 
 @contextmanager
+def empty_home(settings: Settings) -> Iterator[None]:
+    """On the stage, be someone else: with no key, no receipt and no pinned service."""
+    home = settings.home.with_name("stranger")
+    with _environment({**os.environ, "NUKEZ_HOME": str(home), "NUKEZ_URL": settings.url}):
+        yield
+
+
+@contextmanager
 def _environment(variables: Mapping[str, str]) -> Iterator[None]:
     before = dict(os.environ)
     os.environ.clear()

@@ -49,4 +49,4 @@ def parse_time(text: str, option: str, *, end_of_day: bool = False) -> float:
 
 
 def _moment(timestamp: float) -> datetime:
-    return datetime.fromtimestamp(min(timestamp, _LAST), UTC)
+    return datetime.fromtimestamp(max(0.0, min(timestamp, _LAST)), UTC)

@@ -12,6 +12,7 @@ from ..home.settings import Settings
 from ..service.client import ServiceClient
 from .records import read_records
 from .schema import open_database
+from .series import end_series
 
 
 def learn_erasures(client: ServiceClient, settings: Settings, token: str) -> set[str]:
@@ -53,6 +54,7 @@ def _close(
     connection: sqlite3.Connection, signer: str, sessions: Iterable[tuple[str, str]], which: str
 ) -> None:
     rows, of_session = [(signer, *each) for each in sessions], "(signer, project, session) = (?1, ?2, ?3)"
+    end_series(connection, signer, {row[1] for row in rows})
     connection.executemany(f"UPDATE snapshots SET state = 'erased' WHERE {of_session} AND {which}", rows)
     connection.executemany(
         f"""DELETE FROM sessions WHERE {of_session}

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
@@ -144,7 +144,10 @@ class _Writer:
         if self._keys:
             path = self._folder / KEYS_FILE
             lines = [_KEYS_HEADING]
-            lines += [_verify_command(pins, *keys).encode() for keys in sorted(self._keys, key=str)]
+            lines += [
+                shlex.join(["nukez", "verify", "FILE", *key_options(pins, key, [signer])]).encode()
+                for key, signer in sorted(self._keys, key=str)
+            ]
             lines += path.read_bytes().splitlines() if path.exists() else []  # for earlier exports' files
             write_file(path, b"\n".join(dict.fromkeys(lines)) + b"\n")
         return self.export
@@ -162,9 +165,11 @@ def _keep_if_better(path: Path, new: Receipt) -> None:
         write_file(path.with_suffix(f".{sha256(data).hexdigest()[:8]}.json"), data)
 
 
-def _verify_command(pins: Pins, key: LogKey, signer: str) -> str:
+def key_options(pins: Pins, key: LogKey, signers: Iterable[str], *, local_nodes: bool = False) -> list[str]:
+    """The options with which `nukez verify` trusts what this machine does, for the log of `key`."""
     services = [pin.service for pin in pins.log_pins() if pin.key == key]
-    words = ["nukez", "verify", "FILE", "--signer", signer, "--log-key", str(key)]
-    for anchor_signer in dict.fromkeys(pin.signer for each in services for pin in pins.signer_pins(each)):
-        words += ["--anchor-signer", anchor_signer]
-    return shlex.join(words)
+    payers = [pin for service in services for pin in pins.signer_pins(service)]
+    options = [("--signer", signer) for signer in signers] + [("--log-key", str(key))]
+    options += [("--anchor-signer", pin.signer) for pin in payers]
+    options += [("--rpc", pin.rpc_url) for pin in payers if pin.rpc_url and local_nodes]
+    return [word for option in dict.fromkeys(options) for word in option]

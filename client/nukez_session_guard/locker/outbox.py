@@ -81,10 +81,11 @@ class Outbox:
         in_scope = self._database.value(query, project, None, self._service) != 0
         return in_scope and not self._exclusions.covers(project)
 
-    def add(self, submission: Submission) -> None:
+    def add(self, *submissions: Submission) -> None:
         """Put what is already signed in the outbox, even if it has been sent before."""
         with self._database.writing() as connection:
-            store_snapshot(connection, submission, "waiting", self._service)
+            for submission in submissions:
+                store_snapshot(connection, submission, "waiting", self._service)
 
     def claim(
         self, *, again: bool = False, unless_in: LogKey | None = None, only: Collection[str] | None = None

@@ -66,6 +66,11 @@ class Receipts:
             project,
         )
 
+    def given_by(self, log_key: LogKey) -> dict[str, int]:
+        """The id of each receipt that one log gave, and its index there."""
+        query = "SELECT receipt_id, log_index FROM receipts WHERE log_key = ?"
+        return dict(self._database.rows(query, str(log_key)))
+
     def erased_ids(self) -> set[str]:
         query = "SELECT receipt_id FROM snapshots WHERE state = 'erased'"
         return {receipt_id for (receipt_id,) in self._database.rows(query)}

@@ -61,6 +61,11 @@ _MIGRATIONS = [
         """CREATE TABLE former_keys (
             successor TEXT NOT NULL, former TEXT NOT NULL, PRIMARY KEY (successor, former))""",
     ],
+    [
+        """CREATE TABLE series (
+            signer TEXT NOT NULL, project TEXT NOT NULL, name TEXT NOT NULL, last_index INTEGER NOT NULL,
+            PRIMARY KEY (signer, project))""",
+    ],
 ]
 
 

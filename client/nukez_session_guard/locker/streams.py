@@ -1,20 +1,24 @@
 """Each session's stream: its signed snapshots, every one of which names the hash of the one before."""
 
+import json
 import secrets
 import sqlite3
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from nukez_protocol import LogKey, Signer, sign_snapshot
+from nukez_protocol import LogKey, Signer, Submission, sign_snapshot
 from nukez_protocol.furthest import progress
+from nukez_protocol.series import series_number
 from nukez_protocol.signatures import normal_identity
 from nukez_protocol.snapshot import signed_text
+from nukez_protocol.submission import Oev
 
 from ..home.database import decode_row
 from ..home.settings import Settings
 from .former_keys import FormerKeys
 from .schema import open_database, read_snapshot, store_snapshot
+from .series import end_series, take_number
 
 _OWN_KEYS = "SELECT ?1 UNION SELECT former FROM former_keys WHERE successor = ?1"
 
@@ -50,6 +54,14 @@ class Streams:
     def queue_many(self, snapshots: Iterable[Mapping[str, Any]], signer: Signer) -> list[Queued]:
         with self._database.writing() as connection:
             return [_extend_stream(connection, snapshot, signer, self._service) for snapshot in snapshots]
+
+    def number_again(self, snapshots: Sequence[Mapping[str, Any]], signer: Signer) -> None:
+        """Sign these again with new numbers. If one had a number, its series is broken: a new one begins."""
+        with self._database.writing() as connection:
+            broken = {each["project_id"] for each in snapshots if series_number(each)}
+            end_series(connection, normal_identity(signer.identity), broken)
+            for snapshot in snapshots:
+                _extend_stream(connection, snapshot, signer, self._service, renumber=True)
 
     def sign_undelivered_anew(self, former: str, successor: Signer) -> None:
         """Replace what a retired key signed and no service has, since none would take it now."""
@@ -129,6 +141,26 @@ class Streams:
             *given.values(),
         )
 
+    def in_each_series(self, signer: str, projects: Collection[str]) -> list[Submission]:
+        """Each session's furthest snapshot under every number that it has had, in the order stored.
+
+        Those of former keys are among them. A session of which anything was erased is not.
+        """
+        return self._database.decoded(
+            lambda text, *oev: Submission(text, read_snapshot(text, oev[0]), Oev(*oev)),
+            f"""SELECT signed_text, content_hash, signer, signature FROM snapshots JOIN (
+                SELECT id, max(state = 'erased') OVER (PARTITION BY project, session) AS erased,
+                    row_number() OVER (
+                        PARTITION BY signer, project, session,
+                            iif(json_valid(signed_text), json_extract(signed_text, '$.series'), NULL)
+                        ORDER BY tool_calls DESC, timestamp DESC, id DESC) AS place
+                FROM snapshots
+                WHERE signer IN ({_OWN_KEYS}) AND project IN (SELECT value FROM json_each(?2))) USING (id)
+            WHERE place = 1 AND NOT erased ORDER BY id""",
+            signer,
+            json.dumps([*projects]),
+        )
+
     def projects(self, signer: str) -> list[str]:
         query = f"SELECT DISTINCT project FROM sessions WHERE signer IN ({_OWN_KEYS}) ORDER BY project"
         return [project for (project,) in self._database.rows(query, signer)]
@@ -144,24 +176,32 @@ def _one_of_each_session(found: list[Signed], newest: int | None) -> list[Signed
 
 
 def _extend_stream(
-    connection: sqlite3.Connection, snapshot: Mapping[str, Any], signer: Signer, service: str
+    connection: sqlite3.Connection,
+    snapshot: Mapping[str, Any],
+    signer: Signer,
+    service: str,
+    *,
+    renumber: bool = False,
 ) -> Queued:
+    """With `renumber`, it is signed under a new number, even if its session has not moved on."""
     signed_text(snapshot)  # refuses a bad one before its fields are relied on
     session = (normal_identity(signer.identity), snapshot["project_id"], snapshot["session_id"])
-    if earlier := _reason_not_to_sign(connection, session, snapshot):
+    if not renumber and (earlier := _reason_not_to_sign(connection, session, snapshot)):
         return Queued(earlier, created=False)
     row = connection.execute(
         "SELECT receipt_id, content_hash, signed_text FROM streams JOIN snapshots USING (receipt_id)"
         " WHERE streams.signer = ? AND streams.project = ? AND streams.session = ?",
         session,
     ).fetchone()
-    link = {"stream": secrets.token_hex(16), "sequence": 0, "previous_hash": None}
+    link, number = {"stream": secrets.token_hex(16), "sequence": 0, "previous_hash": None}, None
     if row:
         last = decode_row(read_snapshot, row[2], row[1])
-        if not _moved_on(last, snapshot):
+        if not renumber and not _moved_on(last, snapshot):
             return Queued(row[0], created=False)
         link = {"stream": last["stream"], "sequence": last["sequence"] + 1, "previous_hash": row[1]}
-    submission = sign_snapshot({**snapshot, **link}, signer)
+        number = None if renumber else series_number(last)
+    number = number or take_number(connection, *session[:2])
+    submission = sign_snapshot({**snapshot, **link, **number._asdict()}, signer)
     store_snapshot(connection, submission, "waiting", service)
     receipt_id = submission.oev.receipt_id
     connection.execute("INSERT OR REPLACE INTO streams VALUES (?, ?, ?, ?)", (*session, receipt_id))
@@ -189,9 +229,8 @@ def _reason_not_to_sign(
 
 
 def _moved_on(last: Mapping[str, Any], snapshot: Mapping[str, Any]) -> bool:
-    before, now = ((each["total_tool_calls"], each["timestamp"]) for each in (last, snapshot))
-    if now != before:
-        return bool(now > before)
+    if progress(snapshot) != progress(last):
+        return progress(snapshot) > progress(last)
     # A backfill only guesses that a session has ended, so that alone is no reason to sign again.
     if snapshot.get("final") and not last.get("final") and not snapshot.get("backfilled"):
         return True

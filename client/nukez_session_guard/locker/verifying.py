@@ -1,9 +1,10 @@
 """`verify` for users: the verifier, given this machine's settings and saved receipts."""
 
 import os
-from collections.abc import Mapping, Sequence
-from functools import partial
-from typing import Any
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from functools import cache, partial
 
 from nukez_protocol.receipt import AnyReceipt
 
@@ -12,8 +13,9 @@ from ..home.settings import Settings, load_settings
 from ..service.client import ServiceClient
 from ..signing.handler import SigningHandler
 from ..signing.keys import find_key
-from ..verification.report import Verification
-from ..verification.sources import parse_address
+from ..verification.report import Check, Verification
+from ..verification.several import join
+from ..verification.sources import Source, files_in, parse_address
 from ..verification.trusted_keys import TrustedKeys
 from ..verification.verifier import UnknownReceipt, Verifier
 from .erasures import learn_erasures
@@ -22,10 +24,10 @@ from .receipts import Receipts
 
 
 def verify(
-    receipt: str | os.PathLike[str] | Mapping[str, Any],
+    receipt: Source | Sequence[Source],
     *,
     url: str | None = None,
-    signer: str | None = None,
+    signer: str | Sequence[str] | None = None,
     log_key: str | None = None,
     anchor_signers: Sequence[str] = (),
     rpc: Sequence[str] = (),
@@ -34,20 +36,47 @@ def verify(
 ) -> Verification:
     """Check a receipt, given its id, its URL, its file or its parsed JSON, as `nukez verify` does.
 
+    It also takes an evidence file, a folder of either, or a list of any of these.
     A check that fails, or can't be made, is in the result. Only an unusable argument raises.
     """
-    address = parse_address(receipt) if isinstance(receipt, str) else None
-    settings = address.settings(url) if address else load_settings(url=url)
-    named = bool(url or (address and (address.service or not offline)))
-    trusted = TrustedKeys(
-        settings, settings.url if named else None, log_key, _several(signer), _several(anchor_signers)
-    )
-    saved, is_erased = Receipts(settings).get, partial(_is_erased, settings)
-    with Verifier(settings, trusted, saved, _several(rpc), offline=offline, is_erased=is_erased) as verifier:
+    deadline = time.monotonic() + wait
+    verifiers = ExitStack()
+
+    @cache  # receipts share one, so that an anchor is fetched once for all of them
+    def verifier(settings: Settings, named: bool) -> Verifier:
+        service = settings.url if named else None
+        trusted = TrustedKeys(settings, service, log_key, _several(signer), _several(anchor_signers))
+        saved, is_erased = Receipts(settings).get, partial(_is_erased, settings)
+        return verifiers.enter_context(
+            Verifier(settings, trusted, saved, _several(rpc), offline=offline, is_erased=is_erased)
+        )
+
+    def check(source: Source, in_folder: bool = False) -> Verification:
+        address = parse_address(source) if isinstance(source, str) else None
+        settings = address.settings(url) if address else load_settings(url=url)
+        chosen = verifier(settings, bool(url or (address and (address.service or not offline))))
         try:
-            return verifier.verify(address or receipt, wait)
+            return chosen.verify(address or source, deadline - time.monotonic())
         except UnknownReceipt as error:
             raise InputError(why_unknown(settings, error.receipt_id, offline)) from None
+        except InputError as error:
+            if not in_folder:
+                raise
+            return Verification((Check("file", "not_checked", str(error)),))
+
+    def each(sources: Sequence[Source]) -> Iterator[tuple[str, Verification]]:
+        for place, source in enumerate(sources, 1):
+            if files := files_in(source):
+                yield from ((str(path), check(path, in_folder=True)) for path in files)
+            else:
+                yield f"document {place}" if isinstance(source, Mapping) else os.fspath(source), check(source)
+
+    with verifiers:
+        if isinstance(receipt, str | os.PathLike | Mapping):
+            return join([*each([receipt])]) if files_in(receipt) else check(receipt)
+        if not receipt:
+            raise InputError("the list is empty, so there is nothing to verify")
+        return join([*each(receipt)])
 
 
 def why_unknown(settings: Settings, receipt_id: str, offline: bool = False) -> str:

@@ -1,5 +1,6 @@
 """Step 7: what the chains say of a receipt's anchors."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,6 +16,8 @@ from .nodes import Nodes
 from .proofs import anchor_root
 from .trusted_keys import TrustedKeys
 
+_MOST_FAILURES = 3  # in a row. A file may hold thousands of anchors, and each would wait for a dead node
+
 
 @dataclass(frozen=True)
 class ConfirmedAnchor:
@@ -25,6 +28,11 @@ class ConfirmedAnchor:
     local: bool
     """The node that confirmed it is on this machine."""
 
+    @property
+    def independent(self) -> bool:
+        """Whether its time is on a public chain's word, and not on that of whoever runs a local one."""
+        return self.anchor.chain in NETWORKS and not self.local
+
 
 class Chains:
     """Asks nodes about anchors. Each is asked about once, however many receipts hold it."""
@@ -34,6 +42,7 @@ class Chains:
         self._rpc = rpc
         self._nodes: dict[LogKey | None, Nodes] = {}
         self._outcomes: dict[object, ConfirmedAnchor | str] = {}
+        self._failures: dict[str, list[ChainError]] = defaultdict(list)
 
     def confirm_anchors(
         self, receipt: AnyReceipt, key: LogKey | None
@@ -55,18 +64,32 @@ class Chains:
             self._nodes[key] = Nodes(self._rpc, self._trusted.signer_pins(key))
         nodes, doubt = self._nodes[key], self._trusted.distrust(key, anchor)
         try:  # even for a signer that is not trusted, since a contradiction counts whoever signed
-            reader = nodes.reader(anchor.chain)
-            if not (found := reader.transaction(anchor.transaction)):
-                check_caught_up(reader, anchor)
-            transaction = confirm(anchor, origin, found)
+            transaction = confirm(anchor, origin, self._fetch(nodes, anchor))
         except ChainError as error:
             doubt = doubt or str(error)
         if doubt:
             return f"{chain_name(anchor.chain)}: {doubt}"
         return ConfirmedAnchor(anchor, transaction.block_time, anchor.chain in nodes.local)
 
+    def _fetch(self, nodes: Nodes, anchor: Anchor) -> Transaction | None:
+        failures = self._failures[anchor.chain]
+        if len(failures) >= _MOST_FAILURES:
+            raise ChainError(str(failures[-1]))
+        try:
+            reader = nodes.reader(anchor.chain)
+            found = reader.transaction(anchor.transaction)
+        except ChainError as error:
+            if type(error) is ChainError:  # its subclasses are answers, about that one transaction
+                failures.append(error)
+            raise
+        failures.clear()
+        if not found:
+            check_caught_up(reader, anchor)
+        return found
+
     def close(self) -> None:
         """Hang up, and forget the answers. It can be used again."""
+        self._failures.clear()
         self._outcomes.clear()
         while self._nodes:
             self._nodes.popitem()[1].close()

@@ -1,4 +1,4 @@
-"""The ways to name a receipt: its id, its URL, a file, or the document itself."""
+"""The ways to name a receipt: its id, its URL, a file, a folder, or the document itself."""
 
 import os
 import re
@@ -15,9 +15,13 @@ from nukez_protocol.submission import RECEIPT_ID
 from ..errors import InputError, VerificationError
 from ..home.files import decode_json, decode_text
 from ..home.settings import Settings, load_settings
+from .evidence.file import KIND, LARGEST_EVIDENCE_MIB, Evidence, is_evidence, parse_evidence
 
 _URL = re.compile(rf"((?i:https?)://[^?#]+)/(?:v1/receipts|r)/({RECEIPT_ID.pattern})/?(?:[?#].*)?")
 _LARGEST_FILE = 1 << 20
+_MOST_VALUES = 4_000_000  # more than the largest evidence holds. Tiny ones would take gigabytes to parse
+
+Source = str | os.PathLike[str] | Mapping[str, Any]
 
 # The first of these that a complaint about a receipt's shape names is the member at fault.
 _CHECK_OF_MEMBER = {
@@ -62,20 +66,47 @@ def parse_address(text: str) -> Address | None:
     return None
 
 
-def read_document(name: str | os.PathLike[str]) -> Any:
-    """The JSON in a small file, or on standard input for `-`."""
-    label = "standard input" if name == "-" else os.fspath(name)
+def files_in(source: Source) -> list[Path] | None:
+    """A folder's JSON files, as `nukez export` writes them. None if this is no folder."""
+    if isinstance(source, Mapping) or source in ("", "-") or not os.path.isdir(os.path.expanduser(source)):
+        return None
+    paths = Path(source).expanduser().glob("*.[jJ][sS][oO][nN]")
+    # macOS leaves a hidden file beside each one in an archive.
+    if files := sorted(path for path in paths if path.is_file() and not path.name.startswith(".")):
+        return files
+    raise InputError(f"can't read {os.fspath(source)} as a folder of receipts: it holds no .json file")
+
+
+def read_subject(source: Source) -> AnyReceipt | Evidence:
+    if isinstance(source, Mapping):
+        document, label = source, "the document"
+    else:
+        document, label = read_document(source, evidence=True), _label(source)
+    return parse_evidence(document, label) if is_evidence(document) else parse_receipt(document, label)
+
+
+def read_document(name: str | os.PathLike[str], *, evidence: bool = False) -> Any:
+    """The JSON in a file, or on standard input for `-`. Only what may be `evidence` can be large."""
+    label, limit = _label(name), LARGEST_EVIDENCE_MIB << 20 if evidence else _LARGEST_FILE
     try:
         if name == "-":
-            data = sys.stdin.buffer.read(_LARGEST_FILE + 1)
+            data = sys.stdin.buffer.read(limit + 1)
         else:
             with Path(name).expanduser().open("rb") as file:
-                data = file.read(_LARGEST_FILE + 1)
+                data = file.read(limit + 1)
     except OSError as error:
         raise InputError(f"can't read {label}: {error.strerror}") from None
-    if len(data) > _LARGEST_FILE:
+    if evidence and len(data) > limit:
+        raise InputError(f"{label} is over {LARGEST_EVIDENCE_MIB} MiB, which no receipt or evidence may be")
+    if len(data) > _LARGEST_FILE and not (evidence and f'"{KIND}"' in decode_text(data, label)):
         raise InputError(f"{label} is over 1 MiB, which no snapshot or receipt is: check the name")
+    if sum(map(data.count, b",[{")) > _MOST_VALUES:
+        raise InputError(f"{label} holds more values than any evidence does: check the name")
     return decode_json(decode_text(data, label), label)
+
+
+def _label(name: str | os.PathLike[str]) -> str:
+    return "standard input" if name == "-" else os.fspath(name)
 
 
 def parse_receipt(document: object, name: object) -> AnyReceipt:

@@ -1,6 +1,6 @@
 """The seven checks of a receipt, in the order and with the numbers of docs/reference/verifying.md."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from nukez_protocol import LogKey, ProtocolError, Receipt
@@ -10,11 +10,12 @@ from nukez_protocol.receipt import AnyReceipt
 from ..errors import VerificationError
 from . import proofs
 from .anchors import Chains, ConfirmedAnchor, chain_name
-from .report import Checklist, NotChecked, Verification, describe, describe_record, earliest_time, overall
+from .notes import ANYONE_CAN_SIGN, NUMBERS_UNPROVED, chain_notes, describe_record, describe_snapshot
+from .report import Checklist, NotChecked, Verification, earliest_time, overall
 from .trusted_keys import TrustedKeys
 
-Consistency = Callable[[LogKey, str], str]
-"""Given a log's key and a checkpoint that it signed, raises or says what the service showed."""
+Consistency = Callable[[LogKey, Collection[str]], str]
+"""Given a log's key and checkpoints that it signed, raises or says what the service showed."""
 
 
 def run_checks(
@@ -49,7 +50,7 @@ def run_checks(
         with checks.step("consistency") as passed:  # 6
             if not key:
                 raise NotChecked("it needs a checkpoint that a trusted key signed")
-            passed(consistency(key, receipt.log.checkpoint))
+            passed(consistency(key, [receipt.log.checkpoint]))
     with checks.step("anchor", only_failure=not chains) as passed:  # 7
         _check_anchor_proofs(receipt)
         if not receipt.anchors or not chains:
@@ -63,12 +64,15 @@ def run_checks(
     if overall(checks) == "failed" or checks[1].status != "passed":  # then nobody is known to have signed
         return Verification(tuple(checks))
     snapshot, record = (content, None) if isinstance(receipt, Receipt) else (None, content)
-    notes = list((describe_record if record else describe)(signer, bool(trusted.signers), content, confirmed))
-    notes += [f"Another anchor was not checked. {doubt}." for doubt in doubts if confirmed]
-    notes += trusted.first_uses(key, [each.anchor for each in confirmed]) if key else ()
-    return Verification(
-        tuple(checks), tuple(dict.fromkeys(notes)), signer, snapshot, earliest_time(confirmed), record
-    )
+    anchored_at = earliest_time(confirmed)
+    facts = (describe_record if record else describe_snapshot)(signer, content, anchored_at)
+    caveats = [] if trusted.signers else [ANYONE_CAN_SIGN]
+    caveats += chain_notes(confirmed)
+    caveats += [f"Another anchor was not checked. {doubt}." for doubt in doubts if confirmed]
+    caveats += trusted.first_uses(key, [each.anchor for each in confirmed]) if key else ()
+    caveats += [NUMBERS_UNPROVED] if snapshot else ()
+    notes = tuple(dict.fromkeys([*facts, *caveats]))
+    return Verification(tuple(checks), notes, signer, snapshot, anchored_at, record, tuple(caveats))
 
 
 def trusted_log_key(note: str, trusted: TrustedKeys) -> LogKey:

@@ -41,6 +41,8 @@ class TrustedKeys:
         self.signers = identities(signers, "--signer")
         self._anchor_signers = identities(anchor_signers, "--anchor-signer")
         self._settings = settings
+        self.met: set[str] = set()
+        """The services that `meet_for_file` has tried, so that many files cost one request."""
 
     def log_keys(self) -> list[LogKey]:
         return self.pins.log_keys(self.service)
@@ -86,6 +88,9 @@ class TrustedKeys:
             services = []
         all_named = bool(self.pins.named_key and self._anchor_signers)
         for service in services or [self._settings.url]:
+            if service in self.met:
+                continue
+            self.met.add(service)
             # A service on this machine is always asked, since its chain's node can move to another port.
             if is_loopback(service) or not (all_named or self.pins.signer_pins(service)):
                 url = replace(self._settings, url=service).service_url()

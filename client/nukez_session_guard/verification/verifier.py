@@ -1,10 +1,9 @@
 """Finding a receipt and its service's keys, so that the checks can run."""
 
-import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 from nukez_protocol import LogKey
 from nukez_protocol.receipt import AnyReceipt
@@ -13,11 +12,13 @@ from ..errors import ServiceError, VerificationError
 from ..home.settings import Settings
 from ..service.client import ServiceClient
 from .anchors import Chains
+from .evidence.checks import check_evidence
+from .evidence.file import Evidence
 from .history import check_history
 from .nodes import check_node_urls
 from .proofs import Attested
 from .report import CHECKS, Check, Verification
-from .sources import Address, parse_receipt, read_document
+from .sources import Address, Source, read_subject
 from .steps import run_checks
 from .trust import advertised_keys
 from .trusted_keys import TrustedKeys
@@ -60,12 +61,10 @@ class Verifier:
         self._chains = None if offline else Chains(trusted, rpc)
         self._asks_service = bool(trusted.service) and not offline
 
-    def verify(
-        self, source: Address | str | os.PathLike[str] | Mapping[str, Any], wait: float = 0.0
-    ) -> Verification:
-        """Check a receipt, and try again for `wait` seconds while a check can't be made."""
+    def verify(self, source: Address | Source, wait: float = 0.0) -> Verification:
+        """Check a receipt or evidence, and try again for `wait` seconds while a check can't be made."""
         try:
-            subject = source if isinstance(source, Address) else _read(source)
+            subject = source if isinstance(source, Address) else read_subject(source)
         except VerificationError as error:
             return self._nothing_checked("the receipt is damaged", Check(error.check, "failed", error.detail))
         deadline, pause = time.monotonic() + wait, 0.2
@@ -73,7 +72,7 @@ class Verifier:
             may_retry = self._chains is not None and time.monotonic() < deadline
             try:
                 verification = self._attempt(subject)
-                if verification.result != "not_checked" or not may_retry:
+                if not (may_retry and _may_change(verification)):
                     return verification
             except UnknownReceipt:  # its delivery may be under way
                 if not may_retry:
@@ -82,7 +81,9 @@ class Verifier:
             time.sleep(max(0.0, min(pause, deadline - time.monotonic())))
             pause = min(pause * 1.3, 5.0)
 
-    def _attempt(self, subject: Address | AnyReceipt) -> Verification:
+    def _attempt(self, subject: Address | AnyReceipt | Evidence) -> Verification:
+        if isinstance(subject, Evidence):
+            return self._attempt_evidence(subject)
         asked_for = subject.receipt_id if isinstance(subject, Address) else None
         check = partial(run_checks, trusted=self._trusted, chains=self._chains, asked_for=asked_for)
         if not self._asks_service:
@@ -101,6 +102,17 @@ class Verifier:
             return check(
                 receipt, consistency=partial(self._consistency, client, current_key, receipt, denial)
             )
+
+    def _attempt_evidence(self, evidence: Evidence) -> Verification:
+        check = partial(check_evidence, evidence, self._trusted, self._chains)
+        if not self._asks_service:
+            return check(meet_log=self._trusted.meet_for_file if self._chains else None)
+        with ServiceClient(self._settings.service_url(), patience=10) as client:
+            try:
+                current_key = advertised_keys(client.url, self._trusted.pins.meet(client))[0]
+            except ServiceError as error:
+                return check(consistency=partial(_raise, error))
+            return check(consistency=partial(self._one_history, client, current_key))
 
     def _fetch(self, client: ServiceClient, subject: Address | AnyReceipt) -> tuple[AnyReceipt, str | None]:
         """The receipt. If it is a saved one that the service won't give, also the code of that answer."""
@@ -127,18 +139,24 @@ class Verifier:
         receipt: AnyReceipt,
         denial: str | None,
         key: LogKey,
-        note: str,
+        notes: Collection[str],
+    ) -> str:
+        shown = self._one_history(client, current_key, key, notes)
+        if denial == "erased" and self._is_erased(client, receipt):
+            return "its signer has erased it from the service, whose log still holds this saved copy's entry"
+        if denial:
+            raise VerificationError("consistency", f"{client.url} {_DENIALS[denial]}")
+        return shown
+
+    def _one_history(
+        self, client: ServiceClient, current_key: LogKey, key: LogKey, notes: Collection[str]
     ) -> str:
         if key != current_key:
             raise ServiceError(
                 f"{client.url} no longer keeps the log {key.origin}: verify a saved copy without --url, "
                 f"or run `nukez trust {client.url}` and `nukez flush --all`"
             )
-        current = check_history(client, self._trusted.pins, key, [note])
-        if denial == "erased" and self._is_erased(client, receipt):
-            return "its signer has erased it from the service, whose log still holds this saved copy's entry"
-        if denial:
-            raise VerificationError("consistency", f"{client.url} {_DENIALS[denial]}")
+        current = check_history(client, self._trusted.pins, key, notes)
         return f"one history with the service's current {current.size} entries, and with all seen before"
 
     def _nothing_checked(self, reason: str, *found: Check) -> Verification:
@@ -148,6 +166,7 @@ class Verifier:
         return Verification(tuple(known[name] for name in CHECKS if name in known))
 
     def close(self) -> None:
+        self._trusted.met.clear()
         if self._chains:
             self._chains.close()
 
@@ -158,10 +177,10 @@ class Verifier:
         self.close()
 
 
-def _read(source: str | os.PathLike[str] | Mapping[str, Any]) -> AnyReceipt:
-    if isinstance(source, Mapping):
-        return parse_receipt(source, "the document")
-    return parse_receipt(read_document(source), "standard input" if source == "-" else source)
+def _may_change(verification: Verification) -> bool:
+    """Whether waiting could help. It fills no gap in a file."""
+    unchecked = {check.name for check in verification.checks if check.status == "not_checked"}
+    return verification.result != "failed" and bool(unchecked - {"completeness", "method"})
 
 
 def _raise(error: ServiceError, *_: object) -> str:

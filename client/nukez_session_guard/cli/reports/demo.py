@@ -12,6 +12,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from ...demo.agents import CAREFUL, HASTY
+from ...demo.proving import QUESTION, SESSIONS_DROPPED, prove
 from ...demo.simulation import (
     CALLS,
     DAYS_SINCE_UPGRADE,
@@ -26,6 +27,8 @@ from ...drift import DriftReport
 from ...locker.verifying import verify
 from ...measure.snapshot import BehavioralSnapshot
 from ...status.project import project_baseline
+from ...verification.evidence.report import EvidenceVerification
+from ...verification.report import Verification
 from .verdict import STYLES
 
 _LABEL_WIDTH = 17
@@ -43,11 +46,14 @@ class Outcome:
     receipt_id: str
     genuine: str
     tampered: list[str]
+    evidence: str
+    thinned_evidence: str
 
     @property
     def as_told(self) -> bool:
         caught = self.fleet_alert is not None and self.alert_while_healthy is None
-        return caught and self.genuine == "passed" and set(self.tampered) == {"failed"}
+        proved = (self.evidence, self.thinned_evidence) == ("passed", "not_checked")
+        return caught and proved and self.genuine == "passed" and set(self.tampered) == {"failed"}
 
 
 class Story:
@@ -70,7 +76,8 @@ class Story:
         states = self._days_later(simulation)
         receipt_id = degraded.agents[0].guard.session_receipt_id or ""
         genuine, tampered = self._genuine(simulation, receipt_id), self._tampered(simulation, receipt_id)
-        return Outcome(healthy.alert, degraded.alert, states, receipt_id, genuine, tampered)
+        proved = self._evidence(simulation)
+        return Outcome(healthy.alert, degraded.alert, states, receipt_id, genuine, tampered, *proved)
 
     def _history(self, simulation: Simulation) -> None:
         self._title(f"Learn what is usual from {HISTORY_DAYS // 7} weeks of signed sessions")
@@ -123,10 +130,13 @@ class Story:
         self._title("Verify the receipt of one of those sessions")
         self._line(Text(receipt_id, "dim"))
         verification = verify(receipt_id, signer=simulation.signer.identity, wait=_ANCHOR_SECONDS)
+        self._checks(verification)
+        return verification.result
+
+    def _checks(self, verification: Verification) -> None:
         for check in verification.checks:
             style = "green" if check.status == "passed" else "bold red"
             self._line(Text.assemble((check.status, style), f"  {check.name:<14}", _MEANINGS[check.name]))
-        return verification.result
 
     def _tampered(self, simulation: Simulation, receipt_id: str) -> list[str]:
         self._title("Tamper with it, as a dishonest operator might")
@@ -138,6 +148,21 @@ class Story:
             self._line(Text.assemble(f"{deed + ':':<36}", (verdict, "bold red")))
             results.append(verification.result)
         return results
+
+    def _evidence(self, simulation: Simulation) -> tuple[str, str]:
+        self._title("Put the proof into one file, for the vendor")
+        self._line(Text(f"nukez compare {QUESTION.a} {QUESTION.b} --evidence FILE", "dim"))
+        proof = prove(simulation)
+        self._line(f"It holds {len(proof.gathered.receipts)} receipts and the question, but no answer.")
+        self._title("A stranger checks the file, and computes the answer")
+        self._checks(proof.whole)
+        if isinstance(proof.whole, EvidenceVerification) and proof.whole.answer:
+            self._line(Text(proof.whole.answer.sentence, "bold"))
+        gaps = [check.name for check in proof.thinned.checks if check.status != "passed"]
+        verdict = f"refused: {', '.join(gaps)} can't be shown" if gaps else "not refused"
+        deed = f"Leave out {SESSIONS_DROPPED} awkward sessions:"
+        self._line(Text.assemble(f"{deed:<36}", (verdict, "bold red")))
+        return proof.whole.result, proof.thinned.result
 
     def _title(self, words: str, note: str = "") -> None:
         if self._animated and self._chapter:
@@ -170,6 +195,8 @@ _MEANINGS = {
     "inclusion": "the snapshot is in that log",
     "consistency": "the log has only grown",
     "anchor": "its root is on the chain (a local one, so no witness)",
+    "receipts": "every session is signed and in the log",
+    "completeness": "the sessions are numbered, and there is no gap",
 }
 
 

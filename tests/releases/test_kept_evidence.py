@@ -1,0 +1,19 @@
+"""Evidence that a release wrote gets the same answer for ever. `support.release_evidence` makes a file."""
+
+import json
+
+from nukez_session_guard import verify
+from support.release import FOLDER
+
+
+def test_each_file_verifies_with_the_answer_that_it_had():
+    paths = sorted(FOLDER.glob("*-evidence.json"))
+    assert paths
+    for path in paths:
+        expected = json.loads(path.with_suffix(".expected").read_text())
+        # Its chain went with its service, so only the anchors' proofs are checked.
+        found = verify(path, signer=expected["signer"], log_key=expected["log_key"], offline=True)
+        assert found, found.checks
+        answer = found.answer.to_dict()
+        for member in ("finding", "a", "b", "metrics"):
+            assert answer[member] == expected["answer"][member]
