@@ -38,6 +38,8 @@ def main() -> None:
         sys.exit(app(prog_name="nukez-agent", standalone_mode=False))
     except typer.TyperException as error:
         message = f"{error.format_message().rstrip('.') or 'name a command'} (see --help)"
+    except typer.Abort:
+        message = "cancelled"
     except (ServiceError, ChainError, OSError) as error:
         message = str(error)
     print(f"nukez-agent: {message}", file=sys.stderr)
@@ -187,12 +189,17 @@ def access(as_json: JsonOption = False) -> None:
 @app.command()
 def erase(
     signer: Annotated[str, typer.Option(metavar="KEY", help="The identity whose snapshots go.")],
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Ask no question at a terminal.")] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Take a locker down, for good: block its key, and erase all its snapshots. Its records stay."""
     from .log.operator import take_down
 
     identity = _identity(signer, "--signer takes a signer's identity")
+    question = f"Block {identity}, and erase all its snapshots for good?"
+    if not yes and sys.stdin.isatty() and not typer.confirm(question, err=True):
+        print("Nothing was erased.", file=sys.stderr)
+        raise typer.Exit(1)
     count = _with_database(lambda database: take_down(database, identity))
     line = f"{identity} is blocked. Snapshots erased: {count}. Their receipts now answer 410 `removed`."
     print(json.dumps({"signer": identity, "erased": count}) if as_json else line)

@@ -3,14 +3,17 @@
 import base64
 import json
 
+import msgspec
 from eth_keys import keys
 
 from nukez_protocol import anchor_text, check_submission, locker_id, merkle, sign_read_token
 from nukez_protocol.checkpoint import LogSigner
+from nukez_protocol.invites import InviteCode, InviteKey
 from nukez_protocol.signatures import ed25519_identity, ed25519_signature
 from nukez_protocol.submission import content_hash
-from nukez_protocol.tokens import sign_revocation
+from nukez_protocol.tokens import sign_revocation, sign_team_token
 
+from . import records
 from .programs import ROOT
 from .samples import Key, snapshot
 
@@ -115,6 +118,37 @@ def proofs(tree):
     }
 
 
+def record_vectors(admin, log_key, erased):
+    """A team's records in order, then an erasure and a retirement."""
+    url, member, one_time = "https://nukez.example", Key(b"\x16" * 32), InviteKey(b"\x17" * 32)
+    team = records.Team(admin, audience=url, nonce="0123456789abcdef")
+    team.add(team.invite(one_time, "größe", expires_at=TIME + 3600))
+    proof = team.add(team.join(member, one_time, ("orchard", "pears"))).act.proof
+    team.add(team.share(member, ("orchard",)))
+    team.add(team.remove(member))
+    code = InviteCode(url, log_key, team.id, one_time.secret, ("orchard",))
+    return {
+        "records": [
+            {
+                "kind": each.act.kind,
+                "body": each.to_dict(),
+                "entry": each.oev.entry.hex(),
+                "receipt_id": each.oev.receipt_id,
+            }
+            for each in (*team.records, records.erase(admin, [erased], url), records.retire(admin, url))
+        ],
+        "team_id": team.id,
+        "join_proof": {"invite": one_time.identity, "joining": member.identity, "proof": proof},
+        "team_token": {
+            "audience": url,
+            "issued_at": TIME,
+            "expires_at": TIME + 600,
+            "token": sign_team_token(admin, url, team.id, TIME, TIME + 600),
+        },
+        "invite_code": {"fields": json.loads(msgspec.json.encode(code)), "code": code.encode()},
+    }
+
+
 def build():
     key, payer, log = Key(b"\x11" * 32), Key(b"\x14" * 32), LogSigner("nukez.example/vectors", b"\x12" * 32)
     accepted, refused = submissions(key, EvmKey(b"\x13" * 32))
@@ -126,7 +160,8 @@ def build():
     revocation = sign_revocation(key, "https://nukez.example", TIME)
     return {
         "about": "Each secret is 32 equal bytes: signer 0x11, log 0x12, secp256k1 signer 0x13, anchor signer "
-        "0x14. The tree holds the accepted entries in order. No chain has the anchor: verify offline.",
+        "0x14, joining key 0x16, one-time key 0x17. The tree holds the accepted entries in order. No chain "
+        "has the anchor: verify offline.",
         "accepted": [
             {
                 "name": name,
@@ -180,6 +215,7 @@ def build():
             "before": TIME,
             "signature": revocation.signature,
         },
+        **record_vectors(key, str(log.key), checked[0].oev.entry),
     }
 
 

@@ -1,4 +1,5 @@
 import sys
+import time
 from dataclasses import asdict, replace
 from typing import Annotated
 
@@ -32,6 +33,8 @@ def command(
         complain(f"warning: {warning}")
     outbox = Outbox(settings)
     outbox.claim(again=everything)
+    if (earlier := outbox.trouble()) and earlier.until > time.time() + timeout:
+        outbox.note_trouble(None)  # Ask once more: the operator may have lifted the limit since.
     delivery = deliver(settings, timeout, progress=_show_progress if sys.stderr.isatty() else None)
     for problem in resend_records(settings) if everything and not delivery.error else ():
         complain(f"warning: {problem}")

@@ -1,0 +1,64 @@
+"""The published vectors of records and teams follow from the protocol page, with none of our code."""
+
+import base64
+import json
+from hashlib import sha256
+
+from nacl.signing import VerifyKey
+from solders.pubkey import Pubkey
+from solders.signature import Signature
+
+from support.vectors import PATH
+
+VECTORS = json.loads(PATH.read_text())
+
+
+def check_signature(identity, text, signature):
+    VerifyKey(bytes(Pubkey.from_string(identity))).verify(
+        text.encode(), bytes(Signature.from_string(signature))
+    )
+
+
+def unpadded(text):
+    return base64.urlsafe_b64decode(text + "===").decode()
+
+
+def hashed(prefix, oev):
+    statement = "\n".join(oev[part] for part in ("signer_identity", "content_hash", "signature"))
+    return sha256(f"{prefix}\n{statement}".encode()).hexdigest()
+
+
+def test_each_kind_of_record_and_the_chain_of_a_team():
+    kinds, previous = [], None
+    for case in VECTORS["records"]:
+        text, oev = case["body"]["record"], case["body"]["oev"]
+        prefix, _, rest = text.partition("\n")
+        act = json.loads(rest)
+        check_signature(oev["signer_identity"], text, oev["signature"])
+        assert (prefix, oev["content_hash"]) == ("nukez/record/v1", sha256(text.encode()).hexdigest())
+        assert case["entry"] == hashed("nukez/entry/v1", oev)
+        assert case["receipt_id"] == "rcpt_" + hashed("nukez/receipt/v1", oev)[:40]
+        if act["kind"] == "found":
+            assert VECTORS["team_id"] == "team_" + hashed("nukez/team/v1", oev)[:32]
+        elif "team" in act:
+            assert (act["team"], act["previous"]) == (VECTORS["team_id"], previous)
+        kinds.append(act["kind"])
+        previous = case["entry"]
+    assert kinds == ["found", "invite", "join", "share", "remove", "erase", "retire"]
+
+
+def test_the_proof_the_team_token_and_the_invite_code():
+    team, join, token, invite = (
+        VECTORS[name] for name in ("team_id", "join_proof", "team_token", "invite_code")
+    )
+    check_signature(join["invite"], f"nukez/join/v1\n{team}\n{join['joining']}\n", join["proof"])
+
+    admin = VECTORS["records"][0]["body"]["oev"]["signer_identity"]
+    lines = ("nukez/team-read/v1", token["audience"], team, admin, token["issued_at"], token["expires_at"])
+    text = "".join(f"{line}\n" for line in lines)
+    encoded, signature = token["token"].split(".")
+    assert unpadded(encoded) == text
+    check_signature(admin, text, signature)
+
+    assert json.loads(unpadded(invite["code"].removeprefix("invite_"))) == invite["fields"]
+    assert base64.b64decode(invite["fields"]["secret"]) == b"\x17" * 32
