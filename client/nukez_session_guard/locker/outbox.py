@@ -81,6 +81,12 @@ class Outbox:
         in_scope = self._database.value(query, project, None, self._service) != 0
         return in_scope and not self._exclusions.covers(project)
 
+    def goes_here(self, receipt_id: str) -> bool:
+        """Whether that snapshot went to this service, or waits for it."""
+        query = """SELECT 1 FROM snapshots
+            WHERE receipt_id = ? AND state IN ('waiting', 'delivered') AND service IN (?, ?)"""
+        return bool(self._database.value(query, receipt_id, *self._selection("waiting")[2:]))
+
     def add(self, *submissions: Submission) -> None:
         """Put what is already signed in the outbox, even if it has been sent before."""
         with self._database.writing() as connection:

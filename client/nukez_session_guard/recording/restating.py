@@ -13,18 +13,20 @@ from nukez_protocol import Signer
 from ..baseline import Baseline, load_baseline
 from ..drift.sessions import as_mapping
 from ..home.settings import Settings
+from ..locker.outbox import Outbox
 from ..locker.streams import Streams
 
 
 def restate_verdicts(settings: Settings, signer: Signer, project: str) -> int:
     """Returns how many snapshots it signed: at most one for each agent. It uses no network."""
     baseline, streams = load_baseline(settings, signer.identity, project), Streams(settings)
-    signed = 0
+    outbox, signed = Outbox(settings), 0
     for agent in baseline.agents:
         snapshots = (
             each.snapshot
             for session in reversed(baseline.sessions_of(agent))
-            for each in streams.furthest(signer.identity, project, session=session.session_id)
+            for each in streams.furthest(signer.identity, project, session=session.session_id, former=False)
+            if outbox.goes_here(each.receipt_id)  # no service is to learn of a session in this way
         )
         if (newest := next(snapshots, None)) is None:
             continue

@@ -79,3 +79,10 @@ def test_a_renamed_projects_sessions_count_once(page, service, machine, tmp_path
     assert_both_say("steady", page, machine, "store")
     expect(page.locator(".projects strong")).to_have_text(["store"])
     expect(stat(page, "Sessions")).to_have_text("12")
+
+
+def test_a_reset_tells_no_service_of_a_session_that_was_for_another(service, machine):
+    Machine(machine.home).sign(past())
+    size = service.size
+    assert machine.nukez("baseline", "reset", "--project", "orchard").status == 0
+    assert service.size == size
