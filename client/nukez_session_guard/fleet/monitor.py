@@ -38,9 +38,9 @@ class FleetMonitor:
     """Calls `on_fleet_alert(message, health)` once when the registered sessions begin to drift together.
 
     The call comes from the thread that recorded the deciding event; an `async def` callback runs on the
-    loop that registered the sessions. A session counts until an hour after its last event, or until the same
-    agent begins another on the same project. With `pool=False`, only sessions that are drifting by themselves
-    count.
+    loop that registered the sessions. A session counts until an hour after its last event, or until it has
+    ended and the same agent begins another on the same project. With `pool=False`, only sessions that are
+    drifting by themselves count.
     """
 
     def __init__(
@@ -99,15 +99,23 @@ class FleetMonitor:
         with self._lock:
             oldest = self._clock() - FLEET_WINDOW_SECONDS
             self._active = {seat: heard for seat, heard in self._active.items() if heard[0] >= oldest}
-            left = followed(session for _, _, session in self._active.values() if session)
-            members = (member for _, member, session in self._active.values() if session not in left)
-            health = assess_fleet(members, self._alert_threshold, self._pool)
+            health = assess_fleet(self._members(), self._alert_threshold, self._pool)
             message = None if self._in_episode else health.fleet_alert
             self._in_episode = bool(health.fleet_alert) or (self._in_episode and not health.calm)
         # Outside the lock, so that the callback may ask for the fleet's health or end sessions.
         if message:
             self._notify(message, health)
         return health
+
+    def _members(self) -> list[FleetMember]:
+        # One that is still open may only be between two calls, so it gives way to no other.
+        ended = {seat for seat in self._active if getattr(seat.guard, "ended", False)}
+        left = followed(session for _, _, session in self._active.values() if session) if ended else ()
+        return [
+            member
+            for seat, (_, member, session) in self._active.items()
+            if not (seat in ended and session in left)
+        ]
 
     def _notify(self, message: str, health: FleetHealth) -> None:
         try:

@@ -173,7 +173,7 @@ def _together(snapshots: Iterable[Snapshot], now: float) -> list[tuple[Snapshot,
     pairs.sort(key=lambda pair: pair[1].order)
     left = followed(session for _, session in pairs)
     return [
-        (snapshot, session) for snapshot, session in pairs if not (session in left and _is_over(snapshot))
+        (snapshot, session) for snapshot, session in pairs if not (session in left and _has_stopped(snapshot))
     ]
 
 
@@ -183,6 +183,6 @@ def _identity(snapshot: Snapshot) -> tuple[str, str | float]:
     return snapshot["session_id"], snapshot["project_id"] if started_at is None else started_at
 
 
-def _is_over(snapshot: Snapshot) -> bool:
-    # A session between two checkpoints is silent too, so only one that says it's over can be followed.
-    return snapshot.get("final") is True or snapshot.get("backfilled") is True
+def _has_stopped(snapshot: Snapshot) -> bool:
+    # A session between two checkpoints is silent too, so only one that says it has stopped can be followed.
+    return any(snapshot.get(name) is True for name in ("final", "idle", "backfilled"))

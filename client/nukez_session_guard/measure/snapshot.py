@@ -54,6 +54,7 @@ class BehavioralSnapshot:
     models_used: int | None = None
     reader_revision: int | None = None  # rises when the same transcript would be counted differently
     partly_read: bool | None = None  # set if the reader knows that it missed some of what the agent did
+    idle: bool | None = None  # set if it was signed while the agent was not working, though it may go on
 
     unreported: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
@@ -93,8 +94,7 @@ class BehavioralSnapshot:
         values |= {name: data[name] for name in _FLOATS if _is_number(data.get(name), int, float)}
         values["unreported"] = tuple(BASIC_COUNTS.difference(values))
         values |= {name: data[name] is True for name in ("final", "backfilled") if name in data}
-        if data.get("partly_read") is True:
-            values["partly_read"] = True
+        values |= {name: True for name in ("partly_read", "idle") if data.get(name) is True}
         if isinstance(agent := data.get("agent"), dict):
             values["agent"] = {key: text for key, text in agent.items() if isinstance(text, str)}
         if isinstance(drift := data.get("drift"), dict):

@@ -70,7 +70,7 @@ class Follower:
         paused = stage is not Stage.WORKING or now - self._seen_at >= QUIET_SECONDS
         newly_ended = ended and self.receipt_id is not None and not self._signed_as_final
         if newly_ended or (self._unsigned and (paused or self._at_interval())):
-            self.sign(final=ended, now=now)
+            self.sign(final=ended, idle=paused and not ended, now=now)
         elif self._unjudged:
             self.judge(reload=self.report is None, now=now)
             if self._unsigned and self._episodes() - self._episodes_signed:
@@ -88,14 +88,15 @@ class Follower:
             self.report, self.trouble = None, f"drift can't be judged: {error}"
         return self.report
 
-    def sign(self, *, final: bool = False, now: float | None = None) -> str:
+    def sign(self, *, final: bool = False, idle: bool = False, now: float | None = None) -> str:
         """Sign the session as it stands, have it sent, and return the receipt id."""
         assert self.snapshot
         report = self.judge(reload=True, now=now)  # other sessions of the project have moved on too
         # Noted first, so that a key that fails is tried at the next milestone, and not at every call.
         self._intervals_signed = self.snapshot.total_tool_calls // self._interval
         self._episodes_signed |= self._episodes()
-        self.receipt_id = self.recorder.checkpoint(replace(self.snapshot, final=final), report).receipt_id
+        marked = replace(self.snapshot, final=final, idle=idle or None)
+        self.receipt_id = self.recorder.checkpoint(marked, report).receipt_id
         self._signed, self._unsigned, self._signed_as_final = self.snapshot, False, final
         if self.uplink:
             self.uplink.send()

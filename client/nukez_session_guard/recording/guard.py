@@ -179,6 +179,11 @@ class SessionGuard:
         """Whether a verified receipt for `session_receipt_id` is saved."""
         return self._state() == "delivered"
 
+    @property
+    def ended(self) -> bool:
+        """Whether its `with` block has been left."""
+        return self._left.is_set()
+
     def subscribe(self, listener: Listener) -> Callable[[], None]:
         """Have `listener` told the verdict after every event. Returns the function that ends this."""
         return self._listeners.subscribe(listener)

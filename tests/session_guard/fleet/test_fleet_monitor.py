@@ -102,6 +102,29 @@ def test_weak_evidence_alerts_before_any_session_drifts():
     assert {guard.current_drift().state for guard in guards} == {"steady"}
 
 
+def hasty_session(team, start):
+    guard = SessionGuard(
+        team.key, project_id="orchard", drift_thresholds=team.thresholds, clock=lambda: start
+    )
+    team.fleet.register(guard)
+    work(guard, reads=1, edits=5)
+    return guard
+
+
+def test_one_agent_with_85_seconds_between_its_sessions_is_no_fleet(team):
+    first = next(STARTS) + 3600
+    for task in range(3):
+        with hasty_session(team, first + 85 * task) as guard:
+            assert guard.current_drift().any_alert
+    assert (team.alerts, team.fleet.fleet_health()["total_sessions"]) == ([], 1)
+
+
+def test_open_sessions_stay_in_the_fleet_when_another_begins_so_the_episode_goes_on(team):
+    first = next(STARTS) + 3600
+    guards = [hasty_session(team, first + 85 * task) for task in range(4)]
+    assert (len(team.alerts), team.fleet.fleet_health()["total_sessions"]) == (1, len(guards))
+
+
 def test_a_session_leaves_after_a_quiet_hour_and_returns_when_it_works(team):
     first, second = team.start(2)
     work(first, edits=5)
