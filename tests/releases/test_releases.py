@@ -11,6 +11,7 @@ from nukez_session_guard import Keypair, verify
 from support.programs import nukez
 from support.release import FOLDER
 from support.service import Service
+from support.transcripts import MARCH, Transcript
 
 
 @pytest.fixture(params=sorted(FOLDER.glob("*.tar.xz")), ids=lambda path: path.name)
@@ -47,6 +48,27 @@ def test_postgres(kept, postgres):
         kept / "run", {"NUKEZ_DATA_DIR": kept / "postgres", "NUKEZ_DATABASE_URL": database}
     ) as service:
         check_service(service, json.loads((kept / "postgres-receipts.json").read_text()))
+
+
+def test_the_pin_and_the_signed_sessions_become_claude_codes_baseline(kept, monkeypatch):
+    monkeypatch.setenv("NUKEZ_HOME", str(kept / "home"))
+    options = ("--project", "shop", "--offline", "--json")
+
+    def status():
+        return json.loads(nukez("status", *options).stdout)
+
+    before = status()  # from what was stored alone, since the transcripts are elsewhere
+    assert list(before["agents"]) == ["claude-code"]
+    assert (before["drift"]["state"], before["drift"]["attestation"]) == ("steady", "attested")
+    assert (before["baseline"]["sessions"], bool(before["baseline"]["pinned"])) == (8, True)
+    assert "thinking_length" not in before["drift"]["baseline"]
+
+    for day in range(20, 24):
+        Transcript(start=MARCH + day * 86400).work(4, 14).save(kept / "claude/projects/-work-shop")
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(kept / "claude"))
+    after = status()
+    assert (after["state"], after["baseline"]) == ("drifting", before["baseline"])
+    assert after["drift"]["alerts"][0]["changes"] == []
 
 
 def test_sqlite_the_embedded_chain_and_the_clients_state(kept, monkeypatch):

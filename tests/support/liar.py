@@ -96,3 +96,16 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+def in_listings(change):
+    """A lie that edits the list of receipts in place."""
+
+    def rewrite(request, response):
+        if request.path.endswith("/snapshots") and request.method == "GET":
+            page = response.json()
+            change(page["receipts"])
+            return page
+        return None
+
+    return rewrite

@@ -7,6 +7,7 @@ from rich.text import Text
 
 from ..baseline.describing import choice_in_words, span_in_words
 from ..drift import DriftReport
+from ..drift.report import METRIC_RATES
 from ..home.dates import ago, minute
 from ..home.settings import Settings, load_settings
 from ..status.news import project_news, tell_once
@@ -75,6 +76,9 @@ def _findings(status: Status) -> Iterator[Text]:
     for prefix, report in reports:
         for alert in report.alerts:
             yield labelled("Alert", prefix + alert.detail, "red")
+            if alert.beside:
+                rates = (f"{METRIC_RATES[each.metric].label} {each.values}" for each in alert.beside)
+                yield labelled("", f"Beside it: {', '.join(rates)}")
     for reason in status.stale:
         yield labelled("Stale", reason, "yellow")
     for prefix, report in reports:

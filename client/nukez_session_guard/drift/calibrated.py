@@ -23,6 +23,7 @@ _BASELINES: dict[str, tuple[Signal, ...]] = {
     THINKING.metric: (THINKING,),
     INTERRUPTS.metric: (INTERRUPTS, STOP_PHRASES),
 }
+_BASELINE_OF = {signal.metric: name for name, signals in _BASELINES.items() for signal in signals}
 
 
 def _fresh_suspicions() -> dict[str, Suspicion]:
@@ -96,7 +97,9 @@ class Calibrated(Struct, tag=True):
         return suspicions, self.recount.after(session, drifting=bool(self.episodes))
 
     def _weigh(self, session: SessionCounts) -> dict[str, float]:
-        return weigh(session, lambda signal: self.windows[signal.metric].expectation(signal, session))
+        return weigh(
+            session, lambda signal: self.windows[_BASELINE_OF[signal.metric]].expectation(signal, session)
+        )
 
     def _offer(self, session: SessionCounts, metric: str, alerts: list[Finding]) -> None:
         """Add a session to one baseline, or hold it back while that baseline's signal is under suspicion.
@@ -119,9 +122,10 @@ class Calibrated(Struct, tag=True):
         if pinned and explained:
             return  # only the user replaces a pinned baseline, so the finding goes on naming the reader
         self.recount = Recount(recount.revision)
-        if pinned or any(finding.is_alert and not finding.recount for finding in found):
+        if pinned:
             return
-        if explained or recount.looks_worse_than(self.baseline.sessions):
+        alerted = any(finding.is_alert for finding in found)
+        if explained or recount.looks_worse_than(self.baseline.sessions, from_the_start=alerted):
             self.suspicions, self.episodes = _fresh_suspicions(), {}
             for metric in (RESEARCH.metric, BLIND_EDITS.metric):
                 self.windows[metric], self.held[metric] = Window(), []

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from ..measure.rates import TOOL_ERROR_RATE, Rate
 from .recounting import Recount
 from .report import READER, AgentChange, DriftAlert, Movement, agent_changes
-from .rules import RULES
+from .rules import RULES, Rule
 from .sessions import SessionCounts
 from .signals import INTERRUPTS, READS, RESEARCH, STOP_PHRASES, THINKING, Signal
-from .suspicion import Suspicion
+from .suspicion import Sides, Suspicion
 from .window import Window
 
 _READS_FELL = 0.75
@@ -24,6 +24,7 @@ _BESIDE = {
 class Finding:
     """A sum that is raised, and the signals that agreed. It is reported under the first of them."""
 
+    rule: Rule
     suspicion: Suspicion
     signals: tuple[Signal, ...]
     is_alert: bool
@@ -37,10 +38,7 @@ class Finding:
         """`onset_id` names the episode if it has a name already."""
         suspicion, window = self.suspicion, windows[self.lead.metric]
         signals = tuple(self._movement(signal, windows[signal.metric]) for signal in self.signals)
-        sides = suspicion.sides_of_onset()
-        changes = agent_changes(*sides) if sides else ()
-        if self.recount:
-            changes = (AgentChange(READER, str(self.recount.earlier), str(self.recount.revision)),)
+        sides = suspicion.sides_of_onset(self.rule.weight)
         name = READS.metric if self.lead is RESEARCH else self.lead.metric
         return DriftAlert(
             metric=signals[0].metric,
@@ -50,12 +48,23 @@ class Finding:
             onset_session_id=suspicion.onset.session_id,
             sessions=suspicion.count,
             against=tuple(window.sessions),
-            changes=changes,
+            changes=self._changes(sides),
             signals=signals,
-            beside=tuple(self._movements(_BESIDE.items(), window)),
+            beside=tuple(
+                each for each in self._movements(_BESIDE.items(), window) if each.before or each.after
+            ),
             onset_known=sides is not None,
             episode_id=f"{name}:{onset_id or suspicion.onset.session_id}",
         )
+
+    def _changes(self, sides: Sides | None) -> tuple[AgentChange, ...]:
+        if self.recount:
+            return (AgentChange(READER, str(self.recount.earlier), str(self.recount.revision)),)
+        if sides:
+            return agent_changes(*sides)
+        # Some version is released near any onset. Models change so rarely that a rough one is enough.
+        around = ([step.session for step in steps] for steps in (self.suspicion.before, self.suspicion.first))
+        return tuple(change for change in agent_changes(*around) if change.field == "model")
 
     def _movement(self, signal: Signal, window: Window) -> Movement:
         if signal is RESEARCH:  # people know read:edit, so it speaks for research unless only searches fell
@@ -86,17 +95,17 @@ class Finding:
 def findings(suspicions: Mapping[str, Suspicion], recount: Recount) -> list[Finding]:
     """At most one for each signal. Where two sums speak of the same one, an alert replaces a notice."""
     found: dict[str, Finding] = {}
-    for rule in RULES:
-        suspicion = suspicions[rule.name]
-        if not suspicion.raised:
-            continue
+    raised = [(rule, suspicions[rule.name]) for rule in RULES if suspicions[rule.name].raised]
+    recounted = any(recount.may_explain(suspicion.onset) for _, suspicion in raised)
+    for rule, suspicion in raised:
         signals = (
             tuple(signal for signal in rule.signals if suspicion.agrees(signal.metric)) or rule.signals[:1]
         )
-        recounted = recount.may_explain(suspicion.onset)
         # Snapshots that name no revision, as 0.1.0's, are not known to have been counted differently.
         is_alert = suspicion.stood >= rule.alerts_after and not (recounted and recount.earlier)
         other = found.get(signals[0].metric)
         if other is None or is_alert > other.is_alert:
-            found[signals[0].metric] = Finding(suspicion, signals, is_alert, recount if recounted else None)
+            found[signals[0].metric] = Finding(
+                rule, suspicion, signals, is_alert, recount if recounted else None
+            )
     return list(found.values())

@@ -6,17 +6,19 @@ from typing import Any, Self
 
 from ..errors import InputError
 from .report import METRIC_LABELS, Band, DriftReport
-from .rules import together, weigh
+from .rules import TOGETHER, weigh
 from .sessions import SessionCounts, as_mapping, as_number
-from .signals import BLIND_EDITS, READS, RESEARCH, THINKING, Expectation, Signal
+from .signals import BLIND_EDITS, READS, RESEARCH, Expectation, Signal
 from .suspicion import LARGEST_RISE
 
 FLEET_WINDOW_SECONDS = 3600.0
 
-_TOGETHER = "together"
 # The pooled evidence that raises an alert. One blind edit makes a session lean, so those need more of it.
-_POOLED_ALARMS = {READS.metric: 1.5, BLIND_EDITS.metric: 5.5, _TOGETHER: 3.0}
-_LABELS = METRIC_LABELS | {_TOGETHER: "research, blind edits and thinking, taken together"}
+_POOLED_ALARMS = {RESEARCH.metric: 1.5, BLIND_EDITS.metric: 5.5, TOGETHER.name: 3.0}
+_LABELS = METRIC_LABELS | {
+    RESEARCH.metric: METRIC_LABELS[READS.metric],
+    TOGETHER.name: "research, blind edits and thinking, taken together",
+}
 _FEWEST_LEANING = 3
 # Sessions open by reading, so a young one looks better than it is. It may count only this much against.
 _DOUBT = 0.25
@@ -40,7 +42,7 @@ class FleetMember:
         """
         if self.research_bounds is None:
             return 0.0
-        doubt, rise = self.research_bounds if metric == READS.metric else (_DOUBT, LARGEST_RISE)
+        doubt, rise = self.research_bounds if metric == RESEARCH.metric else (_DOUBT, LARGEST_RISE)
         return min(rise, max(-doubt, self.evidence.get(metric, -doubt)))
 
     @classmethod
@@ -72,16 +74,13 @@ class FleetMember:
         def expect(signal: Signal) -> Expectation | None:
             return signal.expectation_of(bands[signal.metric]) if signal.metric in bands else None
 
-        research = RESEARCH if RESEARCH.metric in bands else READS  # 0.1.0 signed no band of research
-        evidence = weigh(session, expect, (research, BLIND_EDITS, THINKING))
-        if research.metric in evidence:  # the fleet's rule on research has always gone by the name read:edit
-            evidence[READS.metric] = evidence[RESEARCH.metric] = evidence[research.metric]
+        evidence = weigh(session, expect)
         # Sessions inherit their project's alarm. Ten that merely inherit it are one finding, not ten.
         drifting = drifting and any(value > 0 for value in evidence.values())
         if evidence:
-            evidence[_TOGETHER] = together(evidence)
+            evidence[TOGETHER.name] = TOGETHER.weight * TOGETHER.combine(evidence)
         # The rarer changes usually are, the more a chance one counts for, so reading must count more against.
-        usual = research.expectation_of(bands[research.metric]).usual
+        usual = READS.expectation_of(bands[READS.metric]).usual
         doubt = min(LARGEST_RISE, _DOUBT * max(1.0, _EVEN_SHARE / usual))
         return cls(drifting, evidence, (doubt, min(LARGEST_RISE, _RISE_PER_CHANGE * session.changes)))
 

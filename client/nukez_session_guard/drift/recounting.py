@@ -14,6 +14,7 @@ from .sessions import LEARNING_SESSIONS, SessionCounts
 
 _RESEARCH_KEPT = 0.8
 _BLIND_RISE = 0.05
+_EARLY = LEARNING_SESSIONS // 2  # what shows only after this many sessions is not the new reader's doing
 
 
 class Recount(Struct, frozen=True):
@@ -42,14 +43,14 @@ class Recount(Struct, frozen=True):
 
     def may_explain(self, onset: SessionCounts) -> bool:
         """Whether something that began with this session began about when the reader changed."""
-        later = self.sessions[LEARNING_SESSIONS // 2 :]
+        later = self.sessions[_EARLY:]
         return self.under_way and not (later and onset.order >= later[0].order)
 
-    def looks_worse_than(self, baseline: Sequence[SessionCounts]) -> bool:
+    def looks_worse_than(self, baseline: Sequence[SessionCounts], *, from_the_start: bool) -> bool:
+        new = self.sessions[:_EARLY] if from_the_start else self.sessions
         old = [session for session in baseline if session.reader_revision != self.revision]
         (research, old_research), (blind, old_blind) = (
-            (rate.pooled(self.sessions) or 0.0, rate.pooled(old))
-            for rate in (RESEARCH_PER_CHANGE, BLIND_EDIT_RATE)
+            (rate.pooled(new) or 0.0, rate.pooled(old)) for rate in (RESEARCH_PER_CHANGE, BLIND_EDIT_RATE)
         )
         if old_research is None or old_blind is None:
             return False

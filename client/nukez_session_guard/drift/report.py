@@ -113,7 +113,7 @@ class DriftAlert:
     changes: tuple[AgentChange, ...] = ()
     signals: tuple[Movement, ...] = ()  # those whose evidence agreed, with its own first
     beside: tuple[Movement, ...] = ()  # rates that are worth a look, but raise nothing
-    onset_known: bool = True  # if not, `since` is rough, and no change is named
+    onset_known: bool = True  # if not, `since` is rough, and only a change of model is named
     episode_id: str | None = field(default=None, repr=False)
 
     @property

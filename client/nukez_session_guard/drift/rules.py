@@ -1,10 +1,11 @@
 """How a session's evidence on each signal becomes a step of each sum."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from operator import itemgetter
 
 from .sessions import SessionCounts
-from .signals import BLIND_EDITS, RESEARCH, THINKING, WEIGHED, Expectation, Signal
+from .signals import BLIND_EDITS, READS, RESEARCH, THINKING, WEIGHED, Expectation, Signal
 
 Evidence = Mapping[str, float]
 
@@ -14,22 +15,24 @@ _BLIND_CREDIT = 0.5  # a hasty agent may still make no blind edit, so making non
 _ALERT_WEIGHT = 0.5  # an alert needs twice the evidence of a notice
 
 
-def weigh(
-    session: SessionCounts,
-    expect: Callable[[Signal], Expectation | None],
-    signals: Sequence[Signal] = WEIGHED,
-) -> dict[str, float]:
-    """The session's evidence on each signal that it, and its baseline, say something about."""
+def weigh(session: SessionCounts, expect: Callable[[Signal], Expectation | None]) -> dict[str, float]:
+    """The session's evidence on each signal that it, and its baseline, say something about.
+
+    Research is weighed with searches and without, and the mean counts. Tasks differ most in how much they
+    search, but an agent may also search where it used to read.
+    """
     weighed = {}
-    for signal in signals:
+    for signal in (READS, *WEIGHED):
         if (expected := expect(signal)) and (evidence := signal.evidence(session, expected)) is not None:
             weighed[signal.metric] = min(_STRONGEST, max(-_STRONGEST, evidence))
+    if research := [weighed.pop(each.metric) for each in (READS, RESEARCH) if each.metric in weighed]:
+        weighed[RESEARCH.metric] = sum(research) / len(research)
     return weighed
 
 
-def together(evidence: Evidence) -> float:
+def _together(evidence: Evidence) -> float:
     research, thinking, blind = (evidence.get(s.metric, 0.0) for s in (RESEARCH, THINKING, BLIND_EDITS))
-    return _ALERT_WEIGHT * (research + _THINKING_WEIGHT * thinking + max(blind, -_BLIND_CREDIT))
+    return research + _THINKING_WEIGHT * thinking + max(blind, -_BLIND_CREDIT)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +41,8 @@ class Rule:
 
     name: str
     signals: tuple[Signal, ...]
-    size: Callable[[Evidence], float]
+    combine: Callable[[Evidence], float]
+    weight: float = 1.0  # of the evidence in a step
     alerts_after: int = 0  # it is only a notice until it has stood for this many sessions that changed a file
 
     @property
@@ -46,11 +50,12 @@ class Rule:
         return [signal.metric for signal in self.signals]
 
     def step(self, evidence: Evidence) -> float | None:
-        return self.size(evidence) if self.signals[0].metric in evidence else None
+        return self.weight * self.combine(evidence) if self.signals[0].metric in evidence else None
 
 
+TOGETHER = Rule("together", WEIGHED, _together, _ALERT_WEIGHT)
 RULES = (
-    Rule("together", WEIGHED, together),
-    Rule("blind", (BLIND_EDITS,), lambda evidence: _ALERT_WEIGHT * evidence[BLIND_EDITS.metric]),
-    Rule("research", (RESEARCH,), lambda evidence: evidence[RESEARCH.metric], alerts_after=6),
+    TOGETHER,
+    Rule("blind", (BLIND_EDITS,), itemgetter(BLIND_EDITS.metric), _ALERT_WEIGHT),
+    Rule("research", (RESEARCH,), itemgetter(RESEARCH.metric), alerts_after=6),
 )

@@ -17,8 +17,10 @@ CEILING = 5.0  # however long a drift has lasted, a few ordinary sessions end it
 
 _AROUND_ONSET = 6  # sessions remembered on each side of the onset
 _LATEST_KEPT = 100
-_PLAUSIBLE = 1.5  # an onset is plausible if its sum is within this of the likeliest one's
+_PLAUSIBLE = 1.5  # an onset is plausible if its evidence is within this of the likeliest one's
 _SHARP_ONSET = 3  # the most plausible onsets that still point at one moment
+
+Sides = tuple[list[SessionCounts], list[SessionCounts]]
 
 
 class Step(NamedTuple):
@@ -73,10 +75,13 @@ class Suspicion(Struct, frozen=True):
         """The rate over the sessions since the onset."""
         return rate.value(*self.parts[rate.name]) if rate.name in self.parts else None
 
-    def sides_of_onset(self) -> tuple[list[SessionCounts], list[SessionCounts]] | None:
-        """Sessions surely before the change, and surely after it. None if the onset is too vague for that."""
-        earlier = _within_reach([-step.size for step in reversed(self.before)])
-        later = _within_reach([step.size for step in self.first])
+    def sides_of_onset(self, weight: float) -> Sides | None:
+        """Sessions surely before the change, and surely after it. None if the onset is too vague for that.
+
+        `weight` is that of the evidence in a step.
+        """
+        earlier = _within_reach([-step.size / weight for step in reversed(self.before)])
+        later = _within_reach([step.size / weight for step in self.first])
         if earlier + later >= _SHARP_ONSET or later == len(self.first):
             return None
         before = self.before[: len(self.before) - earlier]

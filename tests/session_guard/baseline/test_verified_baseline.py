@@ -9,23 +9,10 @@ from nukez_protocol.submission import Oev, content_hash
 from nukez_session_guard import DriftThresholds, Keypair, SessionGuard
 from nukez_session_guard.agents.claude_code.discovery import projects_folder
 from nukez_session_guard.locker.streams import Streams
-from support.liar import Liar, Response
+from support.liar import Liar, Response, in_listings
 from support.machines import CAREFUL, HASTY, Machine, past, running
 from support.samples import Key
 from support.transcripts import Transcript
-
-
-def in_listings(change):
-    """A lie that edits the list of receipts in place."""
-
-    def rewrite(request, response):
-        if request.path.endswith("/snapshots") and request.method == "GET":
-            page = response.json()
-            change(page["receipts"])
-            return page
-        return None
-
-    return rewrite
 
 
 def flatter(receipt):

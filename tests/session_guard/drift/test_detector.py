@@ -16,7 +16,7 @@ REGRESSIONS = {
     "reads_per_change": HASTY,
     "blind_edit_rate": {"blind_edits": 4},
 }
-SLIPPING = {"reads": 27, "edits": 17}  # a little over half of the way to the regression that is looked for
+SLIPPING = {"reads": 29, "edits": 16}  # a little over half of the way to the regression that is looked for
 
 
 def reports(sessions, **options):
@@ -60,15 +60,15 @@ def test_a_modest_fall_in_research_is_a_notice_until_it_has_stood_for_six_sessio
 
 
 def test_a_notice_that_fades_leaves_its_sessions_in_the_baseline():
-    sessions = history((20, {}), (6, SLIPPING), (4, {}))
+    sessions = history((20, {}), (5, SLIPPING), (4, {}))
     assert re.fullmatch("l+s+n+s+", states(sessions))
     assert DriftDetector(sessions).current().baseline == tuple(sessions)
 
 
 def test_signals_that_agree_raise_an_alert_sooner_and_it_names_them():
     usual = (20, thinking(900))
-    assert states(history(usual, (3, SLIPPING | thinking(900))))[-1] != "d"
-    [alert] = reports(history(usual, (3, SLIPPING | thinking(300))))[-1].alerts
+    assert "d" not in states(history(usual, (6, SLIPPING | thinking(900))))
+    [alert] = reports(history(usual, (6, SLIPPING | thinking(300))))[-1].alerts
     assert [each.metric for each in alert.signals] == ["reads_per_change", "thinking_length"]
     assert "Also, thinking length dropped 67% (900 → 300 characters)." in alert.detail
 
@@ -90,12 +90,12 @@ def test_unknown_thinking_is_not_taken_for_none():
 def test_an_alert_holds_back_only_the_baselines_of_its_own_signals():
     report = reports(history((20, {}), (120, {"blind_edits": 4, "reads": 80})))[-1]
     assert [alert.metric for alert in report.alerts] == ["blind_edit_rate"]
-    assert report.bands["reads_per_change"].center == pytest.approx(8)
+    assert report.bands["reads_per_change"].center == pytest.approx(8, abs=0.01)
     assert report.bands["blind_edit_rate"].center < 0.01
 
 
 def test_a_fall_in_searches_alone_is_not_called_a_fall_in_read_edit():
-    [alert] = reports(history((20, {"reads": 10, "greps": 60}), (4, {"reads": 10, "greps": 0})))[-1].alerts
+    [alert] = reports(history((20, {"reads": 10, "greps": 60}), (14, {"reads": 10, "greps": 0})))[-1].alerts
     assert alert.message == "research:edit dropped 86% (7.0 → 1.0)"
 
 
@@ -104,9 +104,15 @@ def test_a_change_of_version_is_named_only_when_the_onset_points_at_it():
         return reports(history((20, {"version": "1"}), *stretches))[-1].alerts[0]
 
     assert [change.after for change in alert((3, HASTY | {"version": "2"})).changes] == ["2"]
-    vague = alert((14, SLIPPING | {"version": "2"}))
+    vague = alert((20, {"reads": 30, "edits": 16, "version": "2"}))
     assert (vague.onset_known, vague.changes, "too uncertain" in vague.detail) == (False, (), True)
     assert alert(*((1, HASTY | {"version": str(daily)}) for daily in range(2, 6))).changes == ()
+
+
+def test_a_rough_onset_is_enough_to_name_a_change_of_model():
+    old, new = {"model": "m1", "version": "1"}, {"reads": 30, "edits": 16, "model": "m2", "version": "2"}
+    [alert] = reports(history((20, old), (20, new)))[-1].alerts
+    assert (alert.onset_known, [change.after for change in alert.changes]) == (False, ["m2"])
 
 
 def test_a_better_reader_is_never_an_alert_and_soon_has_a_baseline_of_its_own():
@@ -114,6 +120,14 @@ def test_a_better_reader_is_never_an_alert_and_soon_has_a_baseline_of_its_own():
     assert re.fullmatch("l+s+n{9}s+", states(sessions))
     assert "may not have changed" in reports(sessions)[35].notices[0].detail
     assert DriftDetector(sessions).current().baseline == tuple(sessions[30:])
+
+
+def test_a_better_reader_is_no_lasting_alert_even_if_its_first_sessions_show_little():
+    new = {"reader_revision": 2}
+    sessions = history(
+        (30, {"reader_revision": 1}), (6, new | {"blind_edits": 1}), (30, new | {"blind_edits": 3})
+    )
+    assert states(sessions).endswith("s" * 15)
 
 
 def test_snapshots_of_0_1_0_stay_in_the_baseline_and_an_alert_against_them_blames_no_model_and_ends():

@@ -53,9 +53,9 @@ def test_blind_edits_are_pooled_too():
 
 
 def test_shorter_thinking_adds_to_a_fall_in_research_that_would_not_be_enough():
-    detector, slight = DriftDetector(history((20, thinking(900)))), {"reads": 24, "greps": 0, "edits": 12}
-    assert assess_fleet(members(10, detector, **slight, **thinking(900))).fleet_alert is None
-    assert "thinking" in assess_fleet(members(10, detector, **slight, **thinking(300))).fleet_alert
+    detector, slight = DriftDetector(history((20, thinking(900)))), {"reads": 26, "greps": 0, "edits": 12}
+    assert assess_fleet(members(20, detector, **slight, **thinking(900))).fleet_alert is None
+    assert "thinking" in assess_fleet(members(20, detector, **slight, **thinking(200))).fleet_alert
 
 
 def test_interrupts_and_stop_phrases_raise_no_fleet_alert():
@@ -79,7 +79,7 @@ def test_two_wild_sessions_among_idle_ones_are_no_fleet_alert():
 
 
 def test_the_first_few_to_edit_do_not_speak_for_those_still_reading():
-    early = members(3, reads=3, edits=3)
+    early = members(3, reads=3, greps=0, edits=3)
     assert assess_fleet(early).fleet_alert
     assert assess_fleet(early + members(7, edits=0)).fleet_alert is None
     assert assess_fleet(early + members(7, tool_calls=0, reads=0, greps=0, edits=0)).fleet_alert is None
@@ -104,8 +104,8 @@ def test_chance_edits_rarely_raise_an_alert_where_changes_are_rare():
 
 
 def test_sessions_that_barely_lean_are_no_fleet_alert():
-    fleet = members(5, reads=2, edits=1)
-    assert fleet[0].evidence["reads_per_change"] > 0
+    fleet = members(5, reads=2, greps=0, edits=1)
+    assert fleet[0].evidence["research_per_change"] > 0
     assert assess_fleet(fleet).fleet_alert is None
 
 
@@ -127,7 +127,7 @@ def test_a_signed_snapshot_gives_the_same_evidence_as_the_live_report():
     )
     report = STEADY.assess(SessionCounts.from_snapshot(fields))
     signed = FleetMember.from_snapshot(json.loads(json.dumps({**fields, "drift": report.to_field()})))
-    assert {"reads_per_change", "blind_edit_rate"} <= signed.evidence.keys()
+    assert {"research_per_change", "blind_edit_rate"} <= signed.evidence.keys()
     live = FleetMember.from_report(report)
     assert signed.evidence == pytest.approx(live.evidence, abs=0.02)
     assert signed.research_bounds == pytest.approx(live.research_bounds, abs=0.02)
