@@ -1,21 +1,27 @@
-"""Real sessions as lists of steps, and the regressions that benchmarks/drift.py injects into them."""
+"""Real sessions as lists of steps, and the changes that benchmarks/drift.py makes to them."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
+from itertools import islice
 from pathlib import Path
 from random import Random
+from typing import NamedTuple
 
 from nukez_session_guard.agents.replay import replay
 from nukez_session_guard.drift import SessionCounts
-from nukez_session_guard.measure.events import Action, Event, Interrupt, ToolCall
+from nukez_session_guard.measure.events import Action, Event, Interrupt, Thinking, ToolCall
 from nukez_session_guard.measure.metrics import SessionMetrics
 
 # The regression reported in anthropics/claude-code#42796.
 READS_KEPT, EDITS_MULTIPLIED = 2 / 3, 2.2  # read:edit from 6.6 to 2.0
 TURNED_BLIND = (0.337 - 0.062) / (1 - 0.062)  # of the changes that weren't blind
-INTERRUPTS_BEFORE, INTERRUPTS_AFTER = 0.0009, 0.0059  # for each call
+THINKING_KEPT = 0.33
+MORE_INTERRUPTS = 0.005  # for each call
+
+_CHANGES = (Action.EDIT, Action.WRITE)
 
 
 class Aside(Enum):
@@ -23,53 +29,86 @@ class Aside(Enum):
 
     INTERRUPT = auto()
     STOP_PHRASE = auto()
+    THINKING = auto()
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     action: Action | Aside
     blind: bool = False
+    log_length: float = 0.0  # of thinking
 
     @property
     def is_call(self) -> bool:
         return isinstance(self.action, Action)
 
+    @property
+    def is_change(self) -> bool:
+        return self.action in _CHANGES
 
-Session = list[Step]
+
+@dataclass(frozen=True)
+class Session:
+    """`real` is the session as it was read. It gives what the steps don't: the agent, the model and so on."""
+
+    real: SessionCounts
+    steps: Sequence[Step]
+
+    def counts(self, position: int, played: int | None = None) -> SessionCounts:
+        """The totals of the first `played` steps, or of all, at this place in a history."""
+        steps = self.steps[:played]
+        actions = Counter(step.action for step in steps)
+        counts = replace(
+            self.real,
+            session_id=str(position),
+            started_at=position,
+            ended_at=position,
+            tool_calls=len(steps) - sum(actions[aside] for aside in Aside),
+            reads=actions[Action.READ],
+            greps=actions[Action.SEARCH],
+            edits=actions[Action.EDIT],
+            writes=actions[Action.WRITE],
+            blind_edits=sum(step.blind for step in steps),
+            refused_edits=actions[Action.REFUSED_UNREAD],
+            interrupts=actions[Aside.INTERRUPT],
+            stop_phrases=actions[Aside.STOP_PHRASE],
+        )
+        if self.real.thinking_messages is None:
+            return counts
+        length = sum(step.log_length for step in steps)
+        return replace(counts, thinking_messages=actions[Aside.THINKING], thinking_log_length=length)
+
+    def steps_to_call(self, calls: int) -> int:
+        """How many steps it takes to make this many calls."""
+        ends = (at for at, step in enumerate(self.steps, 1) if step.is_call)
+        return next(islice(ends, calls - 1, None), len(self.steps))
+
+
 Injection = Callable[[Session, Random], Session]
 
 
-def load_project(folder: Path) -> list[Session]:
-    return [list(_steps(events)) for _, events in replay(folder)]
+def load_history(folder: Path) -> list[Session]:
+    return [
+        Session(SessionCounts.from_snapshot(snapshot.to_dict()), _steps(events))
+        for snapshot, events in replay(folder)
+    ]
 
 
-def _steps(events: Sequence[Event]) -> Iterator[Step]:
-    metrics = SessionMetrics("session", "project")
+def _steps(events: Sequence[Event]) -> list[Step]:
+    metrics, steps, thought = SessionMetrics("session", "project"), [], None
     for event in events:
         blind_before, stops_before = metrics.blind_changes, metrics.stop_phrases
         metrics.record(event)
         if isinstance(event, ToolCall):
-            yield Step(event.action, metrics.blind_changes > blind_before)
+            steps.append(Step(event.action, metrics.blind_changes > blind_before))
         elif isinstance(event, Interrupt):
-            yield Step(Aside.INTERRUPT)
-        yield from [Step(Aside.STOP_PHRASE)] * (metrics.stop_phrases - stops_before)
-
-
-def counts(session: Session, position: int) -> SessionCounts:
-    actions = Counter(step.action for step in session)
-    return SessionCounts(
-        session_id=str(position),
-        started_at=position,
-        tool_calls=len(session) - actions[Aside.INTERRUPT] - actions[Aside.STOP_PHRASE],
-        reads=actions[Action.READ],
-        greps=actions[Action.SEARCH],
-        edits=actions[Action.EDIT],
-        writes=actions[Action.WRITE],
-        blind_edits=sum(step.blind for step in session),
-        refused_edits=actions[Action.REFUSED_UNREAD],
-        interrupts=actions[Aside.INTERRUPT],
-        stop_phrases=actions[Aside.STOP_PHRASE],
-    )
+            steps.append(Step(Aside.INTERRUPT))
+        elif isinstance(event, Thinking):
+            if event.continued and thought is not None:
+                del steps[thought]
+            thought = len(steps)
+            steps.append(Step(Aside.THINKING, log_length=math.log(metrics.last_thinking_length)))
+        steps += [Step(Aside.STOP_PHRASE)] * (metrics.stop_phrases - stops_before)
+    return steps
 
 
 def unchanged(session: Session, rng: Random) -> Session:
@@ -78,48 +117,102 @@ def unchanged(session: Session, rng: Random) -> Session:
 
 def shuffled_calls(session: Session, rng: Random) -> Session:
     """An ordinary session that doesn't open by reading."""
-    return rng.sample(session, len(session))
+    return replace(session, steps=rng.sample(session.steps, len(session.steps)))
 
 
-def read_edit_drop(session: Session, rng: Random, strength: float = 1.0) -> Session:
-    return _resample(
-        session, rng, {Action.READ: READS_KEPT**strength, Action.EDIT: EDITS_MULTIPLIED**strength}
-    )
+def read_edit_drop(session: Session, rng: Random) -> Session:
+    """Only reads and edits move. Searches and writes stay as they were."""
+    return _resample(session, rng, {Action.READ: READS_KEPT, Action.EDIT: EDITS_MULTIPLIED})
 
 
 def research_drop(session: Session, rng: Random) -> Session:
-    """The same drop, with searches counted as reads and writes as edits."""
+    """The same drop, with searches taken as reads and writes as edits."""
     fewer = dict.fromkeys((Action.READ, Action.SEARCH), READS_KEPT)
-    return _resample(session, rng, fewer | dict.fromkeys((Action.EDIT, Action.WRITE), EDITS_MULTIPLIED))
-
-
-def _resample(session: Session, rng: Random, factors: Mapping[Action, float]) -> Session:
-    """Drop or repeat steps. A dropped read makes no edit blind, and nor is a repeat: one signal at a time."""
-    steps = []
-    for step in session:
-        whole, part = divmod(factors.get(step.action, 1.0) if isinstance(step.action, Action) else 1.0, 1)
-        times = int(whole) + (rng.random() < part)
-        steps += [step, *[Step(step.action)] * times][:times]
-    return steps
+    return _resample(session, rng, fewer | dict.fromkeys(_CHANGES, EDITS_MULTIPLIED))
 
 
 def blind_rise(session: Session, rng: Random) -> Session:
-    changes = (Action.EDIT, Action.WRITE)
-    return [
-        Step(s.action, True) if s.action in changes and rng.random() < TURNED_BLIND else s for s in session
-    ]
+    def maybe_blind(step: Step) -> Step:
+        return Step(step.action, True) if step.is_change and rng.random() < TURNED_BLIND else step
+
+    return replace(session, steps=[maybe_blind(step) for step in session.steps])
 
 
-def more_interrupts(for_each_call: float) -> Injection:
-    def inject(session: Session, rng: Random) -> Session:
-        return session + [
-            Step(Aside.INTERRUPT) for s in session if s.is_call and rng.random() < for_each_call
-        ]
-
-    return inject
+def whole_but_blind_edits(session: Session, rng: Random) -> Session:
+    session = _more_writes(research_drop(session, rng), rng)
+    return _add(_thinking(session, THINKING_KEPT), rng, Aside.INTERRUPT, MORE_INTERRUPTS)
 
 
-def interrupts_multiplied(project: Sequence[Session]) -> Injection:
-    """The project's own rate, raised by the reported factor."""
-    whole = counts([step for session in project for step in session], 0)
-    return more_interrupts(whole.interrupts / whole.tool_calls * (INTERRUPTS_AFTER / INTERRUPTS_BEFORE - 1))
+def whole_regression(session: Session, rng: Random) -> Session:
+    return blind_rise(whole_but_blind_edits(session, rng), rng)
+
+
+def interrupts_tripled(session: Session, rng: Random) -> Session:
+    """With some added first, so that a history that has none changes too."""
+    return _resample(_add(session, rng, Aside.INTERRUPT, MORE_INTERRUPTS), rng, {Aside.INTERRUPT: 3})
+
+
+def stop_phrases_tripled(session: Session, rng: Random) -> Session:
+    return _resample(_add(session, rng, Aside.STOP_PHRASE, MORE_INTERRUPTS), rng, {Aside.STOP_PHRASE: 3})
+
+
+def new_model(session: Session, rng: Random) -> Session:
+    """It works alike, and thinks as much shorter as the regression does."""
+    return _thinking(_relabel(session, model=f"after {session.real.model}"), THINKING_KEPT)
+
+
+def new_agent(session: Session, rng: Random) -> Session:
+    """It does half of the sessions, and its usual ways would be the whole regression in the other agent."""
+    return _relabel(whole_regression(session, rng), agent="newcomer") if rng.random() < 0.5 else session
+
+
+def better_reader(session: Session, rng: Random) -> Session:
+    """It finds changes that the old one missed, some of them blind. Older sessions aren't counted again."""
+    found = blind_rise(_resample(session, rng, dict.fromkeys(_CHANGES, EDITS_MULTIPLIED)), rng)
+    return _relabel(found, reader_revision=session.real.reader_revision + 1)
+
+
+def _relabel(session: Session, **fields: object) -> Session:
+    return replace(session, real=replace(session.real, **fields))  # type: ignore[arg-type]
+
+
+def _resample(session: Session, rng: Random, factors: Mapping[Action | Aside, float]) -> Session:
+    """Drop or repeat steps. A dropped read makes no edit blind, and nor is a repeat: one signal at a time."""
+    steps = []
+    for step in session.steps:
+        if step.action not in factors:
+            steps.append(step)
+            continue
+        whole, part = divmod(factors[step.action], 1)
+        times = int(whole) + (rng.random() < part)
+        steps += [step, *[Step(step.action)] * times][:times]
+    return replace(session, steps=steps)
+
+
+def _thinking(session: Session, factor: float) -> Session:
+    def scaled(step: Step) -> Step:
+        return step._replace(log_length=max(0.0, step.log_length + math.log(factor)))
+
+    return replace(session, steps=[scaled(s) if s.action is Aside.THINKING else s for s in session.steps])
+
+
+def _more_writes(session: Session, rng: Random) -> Session:
+    """Twice the share of whole-file writes."""
+    chance = session.real.writes / (session.real.edits or 1)
+
+    def maybe_whole(step: Step) -> Step:
+        return (
+            Step(Action.WRITE, step.blind) if step.action is Action.EDIT and rng.random() < chance else step
+        )
+
+    return replace(session, steps=[maybe_whole(step) for step in session.steps])
+
+
+def _add(session: Session, rng: Random, aside: Aside, for_each_call: float) -> Session:
+    def steps() -> Iterator[Step]:
+        for step in session.steps:
+            yield step
+            if step.is_call and rng.random() < for_each_call:
+                yield Step(aside)
+
+    return replace(session, steps=list(steps()))

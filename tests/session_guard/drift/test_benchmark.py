@@ -13,38 +13,41 @@ def benchmark(*arguments):
 
 
 def test_the_targets_hold_on_real_sessions(tmp_path_factory):
-    rows = "^Ordinary sessions|shuffled|^Read:edit|^Blind|^Fleet|^Ordinary fleet, by call 50$"
-    run = benchmark(unpack_transcripts(tmp_path_factory), "--json", "--repeats", "2", "--only", rows)
+    projects = sorted((unpack_transcripts(tmp_path_factory) / "projects").iterdir())
+    rows = "^Ordinary: drifting( or a notice)?$|^Whole.*drifting|^Research|^Lasting|^Fleet at call 50: [wo]"
+    run = benchmark(*projects, "--json", "--repeats", "1", "--only", rows)
     assert run.returncode == 0, run.stderr
-    results = json.loads(run.stdout)
-    share = {row: cells["calibrated"][0] / cells["calibrated"][1] for row, cells in results.items()}
-    assert share["Ordinary sessions marked drifting"] <= 0.04
-    assert share["The same, in shuffled orders"] <= 0.04
-    assert share["Read:edit drop, caught within 5"] >= 0.75
-    assert share["Read:edit drop, caught within 10"] >= 0.95
-    assert share["Blind edits, caught within 5"] >= 0.90
-    assert share["Fleet with the drop, by call 50"] >= 0.90
-    assert share["Ordinary fleet, by call 50"] <= 0.02
-    flagged, judged = results["Ordinary sessions marked drifting"]["thresholds"]
-    assert flagged / judged > 0.2
+    # One shuffle of each project is too few to hold to a target.
+    share = {row: cells["real"][0] / cells["real"][1] for row, cells in json.loads(run.stdout).items()}
+    assert share["Ordinary: drifting"] <= 0.02
+    assert share["Ordinary: drifting or a notice"] <= 0.05
+    assert share["Whole regression: drifting within 3"] >= 0.85
+    assert share["Whole regression: drifting within 5"] >= 0.95
+    assert share["Research alone: noticed within 5"] >= 0.75
+    assert share["Research alone: drifting within 15"] >= 0.90
+    assert share["Fleet at call 50: whole regression"] >= 0.90
+    assert share["Fleet at call 50: ordinary"] <= 0.02
+    lasting = {row: value for row, value in share.items() if row.startswith("Lasting") and value}
+    assert lasting == {"Lasting alert: the whole regression": 1}
 
 
-def test_it_marks_the_sessions_that_scan_does_also_for_stop_phrases(tmp_path):
+def test_it_marks_the_sessions_that_scan_does(tmp_path):
     for day in range(20):
-        log = Transcript(start=MARCH + day * 86400).work(20, 4)
-        for _ in range(6 if day >= 14 else 0):
-            log.say("This is a good stopping point.")
-        log.save(tmp_path / "history" / "shop")
-    scanned = json.loads(nukez("scan", str(tmp_path / "history"), "--json").stdout)["sessions"]
+        reads, edits, thinking = (20, 4, 900) if day < 14 else (13, 6, 250)
+        log = Transcript(start=MARCH + day * 86400).work(reads, edits)
+        for _ in range(6):
+            log.assistant({"type": "thinking", "thinking": "x" * thinking})
+        log.save(tmp_path / "shop")
+    scanned = json.loads(nukez("scan", str(tmp_path / "shop"), "--json").stdout)["sessions"]
     states = [each["drift"]["state"] for each in scanned]
     assert "drifting" in states
     [row] = json.loads(
-        benchmark(tmp_path / "history", "--json", "--only", "^Ordinary sessions").stdout
+        benchmark(tmp_path / "shop", "--json", "--only", "^Ordinary: drifting$").stdout
     ).values()
-    assert row["calibrated"] == [states.count("drifting"), len(states) - states.count("learning")]
+    assert row["real"] == [states.count("drifting"), len(states) - states.count("learning")]
 
 
-def test_a_folder_without_projects_is_named(tmp_path):
+def test_a_folder_without_transcripts_is_named(tmp_path):
     run = benchmark(tmp_path)
     assert run.returncode == 2
-    assert f"{tmp_path} holds no folder of transcripts" in run.stderr
+    assert f"{tmp_path} is no folder of transcripts" in run.stderr
