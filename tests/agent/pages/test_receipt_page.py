@@ -14,10 +14,12 @@ from nukez_protocol.snapshot import NUMBER_FIELDS
 from nukez_protocol.submission import Oev
 from support import notes
 from support.browser import MARKUP
+from support.machines import Machine
 from support.programs import ROOT, nukez
 from support.proxy import reply
 from support.records import Team, erase, retire
 from support.samples import Key, snapshot
+from support.transcripts import MARCH, Transcript
 
 GOOD = "Signed and in the log. Its time is not checked."
 DIFFERS = re.compile("anchors differ from the service")
@@ -307,6 +309,21 @@ def test_an_evidence_file_is_recognised_and_not_called_checked(page, service, re
     for words in ("1,000 receipts", f"model={MARKUP}", "checked none of it", "pipx install ./client"):
         expect(page.locator(".state")).to_contain_text(words)
     assert shown_command(page) == ["nukez", "verify", "evidence.json", "--url", service.url]
+
+
+def test_the_command_for_a_real_evidence_file_passes_for_a_stranger(page, service, scratch, tmp_path):
+    for day in range(4):
+        Transcript(start=MARCH + day * 86400, model="ab"[day // 2]).work(3, 1).save(
+            scratch / "claude/projects/x"
+        )
+    owner, path = Machine(scratch / "nukez", service.url), Path("my evidence.json")
+    made = owner.nukez("compare", "model=a", "model=b", "--evidence", path)
+    assert made.status == 0, made
+    page.goto(f"{service.url}/r/")
+    page.locator("input[type=file]").set_input_files(path)
+    expect(page.locator(".state")).to_contain_text("4 receipts. It asks how model=a and model=b differ.")
+    checked = Machine(tmp_path / "stranger").nukez(*shown_command(page)[1:], "--signer", owner.key.identity)
+    assert checked.status == 0, checked
 
 
 def test_a_dropped_file_never_wears_the_verdict_of_the_receipt_before(page, service, receipt):

@@ -9,6 +9,7 @@ import pytest
 from nacl.signing import SigningKey
 
 from nukez_protocol import ProtocolError, leaf_hash
+from nukez_protocol.records import RECORD_PREFIX, parse_record
 from nukez_protocol.signatures import ed25519_holds
 from nukez_protocol.snapshot import parse_signed_text, signed_text
 from nukez_session_guard import verify
@@ -27,7 +28,7 @@ def run(window, service):
     page.goto(f"{service.url}/r/")
     modules = page.evaluate_handle(
         """async () => Object.assign({}, ...await Promise.all(
-            ["bytes", "checks", "ed25519", "merkle", "shape", "snapshot"]
+            ["bytes", "checks", "ed25519", "merkle", "record", "shape", "snapshot"]
                 .map((name) => import(`/static/pages/verifier/${name}.js`))))"""
     )
     return lambda expression, cases: modules.evaluate(
@@ -171,6 +172,26 @@ def test_signed_texts_are_read_as_the_protocol_reads_them(run):
 
     found = run("Promise.try(m.readSnapshot, c).then(() => true, (error) => !error.status)", texts)
     assert dict(zip(texts, found, strict=True)) == {text: accepted(text) for text in texts}
+
+
+def test_records_are_read_as_the_protocol_reads_them(run):
+    cases = json.loads((ROOT / "docs/vectors.json").read_bytes())["records"]
+    texts = [case["body"]["record"] for case in cases]
+    odd = [None, True, -1, 1.0, 2**53, "", "all", "x" * 201, "a\n", "\ud800", [], ["a"], [1], {}]
+    for act in [json.loads(text.removeprefix(RECORD_PREFIX)) for text in texts]:
+        changed = [act | {field: value} for field in [*act, "extra"] for value in odd]
+        changed += [{name: act[name] for name in act if name != field} for field in act]
+        texts += [RECORD_PREFIX + json.dumps(each) for each in changed]
+
+    def accepted(text):
+        try:
+            return bool(parse_record(text))
+        except ProtocolError:
+            return False
+
+    found = run("Promise.try(m.readRecord, c).then(() => true, (error) => !error.status)", texts)
+    assert all(found[: len(cases)])
+    assert [text for text, read in zip(texts, found, strict=True) if read != accepted(text)] == []
 
 
 def alterations(value):

@@ -5,7 +5,9 @@ import { counted } from "../../charts/format.js";
 import { installAdvice, stateCard } from "../parts.js";
 import { fileCommand } from "./command.js";
 
-export const isEvidence = (document) => document?.kind === "comparison" && Array.isArray(document.receipts);
+/** A receipt may have further members, even ones with these names. */
+export const isEvidence = (document) =>
+  document?.kind === "comparison" && Array.isArray(document.receipts) && !("oev" in document);
 
 /** `origins` are the names of this service's logs. */
 export function evidenceCard({ question, receipts }, file, origins) {

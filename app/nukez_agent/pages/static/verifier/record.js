@@ -8,7 +8,7 @@ export const RECORD_PREFIX = "nukez/record/v1\n";
 
 const MAX_ERASED_ENTRIES = 200;
 
-const isText = (value) => typeof value === "string" && value.isWellFormed();
+const isText = (value) => typeof value === "string";
 const matching = (pattern) => (value) => isText(value) && pattern.test(value);
 const isEntry = matching(/^[0-9a-f]{64}$/);
 const isEd25519 = (value) => isText(value) && fromBase58(value, 32) !== null;
