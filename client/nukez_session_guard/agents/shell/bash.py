@@ -8,6 +8,7 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 from .command import LONGEST_SCRIPT, LONGEST_WORD, MOST_VALUES, Budget, Command, Folder, TooComplex
+from .plain import plain_commands
 
 _BASH = Language(tree_sitter_bash.language())
 # The parser's time or memory grows with the square of each of these.
@@ -35,6 +36,10 @@ _THREAD = _PerThread()
 
 def bash_commands(script: str, budget: Budget) -> list[Command]:
     """The commands in the order that they run. What can't be parsed is passed over."""
+    return plain_commands(script, budget) or parsed_commands(script, budget)
+
+
+def parsed_commands(script: str, budget: Budget) -> list[Command]:
     if "<<" in script:
         script = _without_heredoc_bodies(script)
     if len(script) > LONGEST_SCRIPT or script.count("<<") > _MOST_HEREDOCS or script.count("|") > _MOST_PIPES:
@@ -144,9 +149,7 @@ class _Walk:
                     command.words += self._expand(child)
             command.take_output_of(self._expanded)
             self._expanded = outer
-        if command.words and command.words[0] in ("cd", "pushd", "popd"):
-            target = command.words[-1] if command.words[1:] else "~"
-            self._folder.move("-" if command.words[0] == "popd" else target)
+        self._folder.follow(command.words)
         self.found.append(command)
 
     def _redirected(self, node: Node, fed: bool) -> None:

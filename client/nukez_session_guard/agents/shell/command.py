@@ -52,6 +52,11 @@ class Folder:
     current: str = ""
     previous: str = ""
 
+    def follow(self, words: list[str]) -> None:
+        """Move, if this command of Bash's does."""
+        if words and words[0] in ("cd", "pushd", "popd"):
+            self.move("-" if words[0] == "popd" else words[-1] if words[1:] else "~")
+
     def move(self, target: str) -> None:
         """As `cd` does, for which `-` is the way back."""
         if target == "-":
