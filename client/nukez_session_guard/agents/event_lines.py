@@ -166,7 +166,7 @@ def _check(state: EventFile, line: _Line) -> None:
     for names, kind, wanted in (_FLAGS, _COUNTS):
         for name in names:
             try:
-                setattr(line, name, convert(getattr(line, name), kind))
+                setattr(line, name, convert(getattr(line, name), kind, strict=False))
             except ValidationError:
                 setattr(line, name, None)
                 _complain(state, f"`{name}` must be {wanted}, and was left out")

@@ -63,7 +63,7 @@ def cached_by_folder(list_folder: Callable[[Path], Listing]) -> Callable[[Path],
 
 
 def first_line(opening: bytes) -> bytes:
-    return opening.partition(b"\n")[0]
+    return opening[:end] if (end := opening.find(b"\n")) >= 0 else opening
 
 
 def tail_of(path: Path) -> str:

@@ -85,7 +85,7 @@ def command(
 def _show_plan(settings: Settings, scope: Scope, tell: Tell) -> Plan:
     """Read what is new in the transcripts, and say what would be sent where."""
     with reading_progress() as progress:
-        warnings = History(settings.home).update_all(None, progress).warnings
+        warnings = History(settings.home).update_all(None, progress, parallel=True).warnings
     for warning in warnings[:_WARNINGS_SHOWN]:
         complain(f"warning: {warning}")
     if len(warnings) > _WARNINGS_SHOWN:

@@ -108,7 +108,7 @@ def _read(settings: Settings, paths: list[Path] | None) -> Scan:
     gc.freeze()
     gc.set_threshold(50_000)
     with reading_progress() as progress:
-        scan = History(settings.home).update_all(paths or None, progress)
+        scan = History(settings.home).update_all(paths or None, progress, parallel=True)
     if not (paths or scan.sessions or scan.idle):
         looked = ", ".join(map(str, places()))
         scan.warnings.append(f"there is no agent's history in {looked}: name a transcript or a folder")
@@ -127,11 +127,16 @@ def reading_progress() -> Iterator[Callable[[int, int], None]]:
         return
     from rich.progress import BarColumn, DownloadColumn, Progress
 
-    with Progress(
-        "Reading", BarColumn(), DownloadColumn(), console=console(stderr=True), transient=True
-    ) as bar:
+    columns = ("Reading", BarColumn(), DownloadColumn())
+    # Refreshing by itself would take a thread, and reading forks this process.
+    with Progress(*columns, console=console(stderr=True), transient=True, auto_refresh=False) as bar:
         task = bar.add_task("", total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+        def advance(done: int, total: int) -> None:
+            if not done or done - bar.tasks[0].completed > total / 50:
+                bar.update(task, completed=done, total=total, refresh=True)
+
+        yield advance
 
 
 def _idle_warnings(scan: Scan, named: list[Path]) -> list[str]:

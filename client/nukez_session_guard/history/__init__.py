@@ -22,6 +22,7 @@ from ..home.database import Database, decode_row
 from ..home.dates import day, is_ahead
 from ..measure.phrases import Phrases
 from ..measure.snapshot import BehavioralSnapshot
+from .drafts import drafting
 from .projects import check_name, load_aliases, project_name, resolve_alias
 from .schema import MIGRATIONS, SUMMARIES, fill_columns, is_active, lacks_columns, remembered_name
 from .update import Update, as_json
@@ -71,11 +72,16 @@ class History:
             Update(connection, Phrases.load(self._home)).read(found, project and check_name(project))
             return self._select(connection, "session_id = ?", found.session_id)[0]
 
-    def update_all(self, paths: Iterable[Path] | None, progress: Progress | None = None) -> Scan:
-        """Read what is new at or under `paths`. None stands for every agent's own places."""
+    def update_all(
+        self, paths: Iterable[Path] | None, progress: Progress | None = None, *, parallel: bool = False
+    ) -> Scan:
+        """Read what is new at or under `paths`. None stands for every agent's own places.
+
+        `parallel` may fork this process, which must then have no other threads.
+        """
         began, tops = time.time(), None if paths is None else [*paths]
         transcripts, warnings = find_transcripts(tops)
-        warnings += self._read(transcripts, progress)
+        warnings += self._read(transcripts, progress, parallel)
         self._note_read(set(places()).intersection(places() if tops is None else tops), began)
         read = {transcript.session_id for transcript in transcripts}
         with self._reading() as connection:
@@ -191,23 +197,35 @@ class History:
             fill_columns(connection)
             yield connection
 
-    def _read(self, transcripts: list[Transcript], progress: Progress | None = None) -> list[str]:
+    def _read(
+        self, transcripts: list[Transcript], progress: Progress | None = None, parallel: bool = False
+    ) -> list[str]:
         warnings, phrases = [], Phrases.load(self._home)
         done, total = 0, sum(transcript.size for transcript in transcripts)
         if progress and transcripts:
             progress(done, total)
-        for group in _groups(transcripts):
-            with self._database.writing() as connection:
-                update = Update(connection, phrases)
-                for transcript in group:
-                    try:
-                        warnings += update.read(transcript)
-                    except TranscriptError as error:
-                        warnings.append(str(error))
-                    done += transcript.size
-                    if progress:
-                        progress(done, total)
+        with drafting(transcripts, self._uncounted(transcripts) if parallel else set(), phrases) as drafts:
+            for group in _groups(transcripts):
+                with self._database.writing() as connection:
+                    update = Update(connection, phrases)
+                    for transcript in group:
+                        try:
+                            warnings += update.read(transcript, draft=next(drafts))
+                        except TranscriptError as error:
+                            warnings.append(str(error))
+                        done += transcript.size
+                        if progress:
+                            progress(done, total)
         return warnings
+
+    def _uncounted(self, transcripts: list[Transcript]) -> set[str]:
+        """The ids of the sessions that must be read from their start."""
+        counted = set(self._database.rows("SELECT session_id, reader, revision FROM sessions"))
+        return {
+            each.session_id
+            for each in transcripts
+            if (each.session_id, each.agent.name, each.agent.revision) not in counted
+        }
 
     def _note_read(self, places: Collection[Path], at: float) -> None:
         """A place that appears later may be a copy, whose sessions are older than `at`."""
@@ -226,7 +244,9 @@ class History:
         query = f"SELECT source, project, summary FROM sessions WHERE {condition}"
         for source, project, stored in connection.execute(query, values):
             summary = decode_row(SUMMARIES.decode, stored)
-            snapshot = replace(summary.snapshot, project_id=resolve_alias(project, aliases))
+            snapshot, project = summary.snapshot, resolve_alias(project, aliases)
+            if snapshot.project_id != project:
+                snapshot = replace(snapshot, project_id=project)
             warnings = tuple(map(os.fsdecode, summary.warnings))
             sessions.append(
                 LocalSession(snapshot, Path(os.fsdecode(source)), summary.cwd, warnings, summary.unfinished)

@@ -7,7 +7,7 @@ import secrets
 import sqlite3
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from ..home.database import decode_row
 from ..measure.phrases import Phrases
 from ..measure.snapshot import BehavioralSnapshot
 from .blindness import SESSIONS_COMPARED, blind_spots, find_jump
+from .drafts import Draft
 from .projects import UNKNOWN_PROJECT, declared_name, name_in_path, project_name
 from .schema import SUMMARIES, Summary, remembered_name, store_summary
 
@@ -54,19 +55,33 @@ class Update:
         self._execute = connection.execute
         self._connection = connection
         self._phrases = phrases
+        # Many sessions share a folder, and naming one takes a look into each folder above it.
+        self._project_name, self._declared_name = cache(project_name), cache(declared_name)
         self._overtaken: dict[int, Path] = {}  # sessions that counted what an earlier one turns out to hold
 
-    def read(self, transcript: Transcript, project: str | None = None) -> list[str]:
+    def read(
+        self, transcript: Transcript, project: str | None = None, draft: Draft | None = None
+    ) -> list[str]:
         """Read what is new, and return what could not be read. A TranscriptError leaves nothing changed."""
-        warnings = self._read(transcript, project)
+        warnings = self._read(transcript, project, draft)
         while self._overtaken:
             with suppress(TranscriptError):
                 self._read(identify(self._overtaken.popitem()[1]), afresh=True)
         return warnings
 
-    def _read(self, transcript: Transcript, project: str | None = None, afresh: bool = False) -> list[str]:
+    def _read(
+        self,
+        transcript: Transcript,
+        project: str | None = None,
+        draft: Draft | None = None,
+        afresh: bool = False,
+    ) -> list[str]:
         row, agent = self._enrol(transcript), transcript.agent
-        reading = self._advance(row, transcript, None if afresh else self._stored_reading(row, transcript))
+        stored = None if afresh else self._stored_reading(row, transcript)
+        if draft and not stored and self._claim_all(row, draft.ids):
+            reading = _DECODERS[agent.name].decode(draft.reading)
+        else:
+            reading = self._advance(row, transcript, stored)
         if (cursor := reading.cursors.of(transcript.path)).error and not cursor.offset:
             self._execute("DELETE FROM sessions WHERE number = ? AND summary IS NULL", [row.number])
             raise TranscriptError(f"can't read {transcript.path}: {cursor.error}")
@@ -91,6 +106,7 @@ class Update:
     def _summarize(
         self, row: _Row, transcript: Transcript, reading: Reading[Any], remarks: Remarks
     ) -> Summary:
+        reading.metrics.project_id = row.project
         snapshot, metrics = reading.snapshot(remarks), reading.metrics
         is_unfinished = reading.cursors.of(transcript.path).unfinished
         summary = Summary(snapshot, reading.translation.root, [], is_unfinished)
@@ -148,6 +164,11 @@ class Update:
             return self._advance(row, transcript, None)
         return reading
 
+    def _claim_all(self, row: _Row, ids: set[str]) -> bool:
+        """Begin a count of the session, and return whether it is the first to count all of `ids`."""
+        row.recounts += 1
+        return len(self._claim(row, ids)) == len(ids)
+
     def _claim(self, row: _Row, ids: set[str]) -> set[str]:
         """Those of `ids` that this session is the first to count.
 
@@ -192,7 +213,8 @@ class Update:
         stored = remembered_name(self._connection, cwd)
         remembered = stored or suggested
         try:
-            name = project_name(cwd, remembered) if current == UNKNOWN_PROJECT else declared_name(cwd)
+            is_new = current == UNKNOWN_PROJECT
+            name = self._project_name(cwd, remembered) if is_new else self._declared_name(cwd)
         except InputError as error:
             warnings.append(str(error))
             return (remembered or name_in_path(cwd)) if current == UNKNOWN_PROJECT else current

@@ -39,7 +39,7 @@ def test_each_event_counts_as_it_would_for_claude_code(scan):
         {"type": "shell", "command": "cat ../f.py", "cwd": "src"},
         {"type": "shell", "command": ["sed", "-i", "s/a/b/", "f.py"]},
         {"type": "other"},
-        {"type": "usage", "model": "m1", "input_tokens": 7, "output_tokens": 3, "reasoning_tokens": 2},
+        {"type": "usage", "model": "m1", "input_tokens": 7.0, "output_tokens": 3, "reasoning_tokens": 2},
         {"type": "usage", "model": "m2", "text": "Should I continue?"},
         {"type": "interrupt", "time": "2026-03-02T13:01:00+01:00"},
     )
@@ -112,8 +112,8 @@ def test_a_faulty_header_is_explained(scan, change, message):
         ({"type": "edit", "file": "a.py"}, "needs a `path`"),
         ({"type": "shell"}, "needs a `command`"),
         ({"type": "search", "time": MARCH * 1000}, "Unix seconds"),
-        ({"type": "search", "failed": "true"}, "`failed` must be true or false"),
-        ({"type": "usage", "input_tokens": "12"}, "`input_tokens` must be a whole number"),
+        ({"type": "search", "failed": "no"}, "`failed` must be true or false"),
+        ({"type": "usage", "input_tokens": "1,200"}, "`input_tokens` must be a whole number"),
         ({"type": "usage", "output_tokens": -1}, "`output_tokens` must be a whole number"),
     ],
 )

@@ -1,6 +1,7 @@
 """A count means for each agent what it means for Claude Code, in every form of the agent's store."""
 
 import codecs
+import json
 import math
 import shutil
 import sqlite3
@@ -106,6 +107,14 @@ def test_a_file_is_told_by_its_content_however_it_was_saved(agent, counts, tmp_p
     session = eventful(agent())
     data = (session.export(tmp_path) if agent is OpenCode else session.save()).read_bytes()
     (path := tmp_path / "notes.txt").write_bytes(codecs.BOM_UTF8 + b"\r\n" + data.replace(b"\n", b"\r\n\r\n"))
+    assert counts("total_tool_calls total_edits", path) == [(9, 2)]
+
+
+@pytest.mark.parametrize("agent", [Gemini, OpenCode])
+def test_a_document_may_have_been_sorted_and_indented(agent, counts, tmp_path):
+    session = eventful(agent())
+    path = session.export(tmp_path) if agent is OpenCode else session.save(as_document=True)
+    path.write_text(json.dumps(json.loads(path.read_text()), sort_keys=True, indent=2))
     assert counts("total_tool_calls total_edits", path) == [(9, 2)]
 
 

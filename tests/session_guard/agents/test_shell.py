@@ -4,6 +4,9 @@ from hypothesis import strategies as st
 
 from nukez_session_guard.agents.claude_code.entries import ToolInput
 from nukez_session_guard.agents.claude_code.tools import classify
+from nukez_session_guard.agents.shell.bash import parsed_commands
+from nukez_session_guard.agents.shell.command import Budget
+from nukez_session_guard.agents.shell.plain import plain_commands
 from nukez_session_guard.measure.events import Action, Change, ToolCall
 from nukez_session_guard.measure.metrics import SessionMetrics
 
@@ -258,6 +261,23 @@ def test_a_here_document_may_be_any_size():
     body = "std::cout << a | b << $c;\n" * 40_000
     call = run(f"cat > a.cc <<EOF\n{body}EOF\ncat b.cc")
     assert (call.action, call.seen) == (Action.WRITE, ("/repo/b.cc",))
+
+
+PROGRAMS = ["cat", "grep", "sed", "cd", "tee", "./run"]
+PLAIN_COMMAND = st.builds(
+    lambda program, words, errors: " ".join([program, *words]) + errors,
+    st.sampled_from(PROGRAMS),
+    st.lists(st.sampled_from([*PROGRAMS, "-i", "'b > c'", 'x"\\|;"y', "k=v", "*.c", "''"]), max_size=4),
+    st.sampled_from(["", " 2>&1", " 2>/dev/null"]),
+)
+
+
+@settings(max_examples=200)
+@given(st.lists(st.tuples(PLAIN_COMMAND, st.sampled_from([" && ", " || ", "; ", " | "])), max_size=4))
+def test_splitting_a_plain_script_finds_the_commands_that_parsing_it_does(parts):
+    script = "".join(command + joint for command, joint in parts) + "ls"
+    split, parsed = (read(script, Budget()) for read in (plain_commands, parsed_commands))
+    assert [(each.words, each.fed) for each in split] == [(each.words, each.fed) for each in parsed]
 
 
 BEYOND_THE_LIMITS = {

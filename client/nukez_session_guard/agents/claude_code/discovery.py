@@ -2,7 +2,8 @@
 
 import os
 import sys
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,6 +15,8 @@ from .entries import Entry
 ENTRIES = Format(Entry, start='{"parentUuid"')
 COWORK = "local-agent-mode-sessions"
 
+_LONGEST_REPLY = 1 << 20
+_LINES_BEFORE_A_REPLY = 200
 # Compaction and side questions run as subagents whose files hold a copy of the whole conversation.
 _COPIES = ("agent-acompact-", "agent-aside_question-", "agent-aprompt_suggestion-")
 
@@ -53,9 +56,12 @@ def opening_entry(file: BinaryIO) -> Entry | None:
     return undated
 
 
-def first_reply(file: BinaryIO) -> Entry | None:
-    """The first entry by the assistant from here on, if it comes soon."""
-    return next((entry for entry in opening_entries(file, ENTRIES) if entry.type == "assistant"), None)
+def first_reply_given_in(file: BinaryIO) -> str | None:
+    """The session from which the next reply was copied, if it was, and if it comes soon."""
+    for line in islice(iter(partial(file.readline, _LONGEST_REPLY), b""), _LINES_BEFORE_A_REPLY):
+        if b'"assistant"' in line and (entry := ENTRIES.decode_each([line])[0]).type == "assistant":
+            return entry.request_session_id
+    return None
 
 
 def is_subagent(path: Path) -> bool:
@@ -64,7 +70,8 @@ def is_subagent(path: Path) -> bool:
 
 def subagents_of(transcript: Path, session_id: str) -> list[Path]:
     """Older versions put subagents' files beside the sessions, and only their entries say whose they are."""
-    below = walk(transcript.with_suffix("") / "subagents")
+    folder = transcript.with_suffix("") / "subagents"
+    below = walk(folder) if os.path.isdir(folder) else ()
     files = sorted(Path(entry.path) for entry in below if _is_subagents_name(entry.name))
     files += [file for file in _subagents_in(transcript.parent) if _owner(file) == session_id]
     return [file for file in files if not file.name.startswith(_COPIES)]

@@ -39,7 +39,7 @@ class ClaudeCode:
         return _NO_TRANSCRIPT.search(file) is not None
 
     def recognises(self, file: Path, opening: bytes) -> bool:
-        if discovery.is_subagent(file):
+        if discovery.is_subagent(file) or (file.suffix == ".jsonl" and b'{"parentUuid":' in opening):
             return True
         # Looking for an entry in every line of a JSON document or a database would only take time.
         if file.suffix in (".json", ".db") and not opening.startswith(b'{"'):
@@ -55,12 +55,12 @@ class ClaudeCode:
         with open_regular(source) as file:
             if (first := discovery.opening_entry(file)) is None:
                 raise TranscriptError(f"{source} is not a Claude Code transcript")
-            reply = first if first.type == "assistant" else discovery.first_reply(file)
+            replied_in = first.request_session_id or discovery.first_reply_given_in(file)
         session_id = _session_id(source.stem, tail, first.session_id)
         start = first.timestamp.timestamp() if first.timestamp else math.inf
         # A fork keeps the times of what it copied, so it starts together with its original. If nothing marks
         # it as the copy, the one that ends later is taken to be.
-        writers = {first.session_id, reply and reply.request_session_id} - {"", None, session_id}
+        writers = {first.session_id, replied_in} - {"", None, session_id}
         copied = bool(first.forked_from or writers)
         rank = (start, copied, last_timestamp(tail), session_id)
         return Transcript(self, source, session_id, rank, size, discovery.subagents_of(source, session_id))

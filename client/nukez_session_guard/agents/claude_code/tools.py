@@ -1,7 +1,7 @@
 """Class Claude Code's tool calls by their names and arguments."""
 
 import re
-from functools import partial
+from functools import lru_cache, partial
 
 from msgspec.structs import asdict
 
@@ -44,6 +44,7 @@ def classify(name: str, arguments: ToolInput | None, cwd: str, root: str) -> Too
     return ToolCall(Action.OTHER, unknown=not _OTHER_TOOLS.fullmatch(name))
 
 
+@lru_cache(maxsize=1024)
 def is_not_work(path: str, root: str) -> bool:
     """Whether a file is temporary, or one of Claude Code's own plans and memories."""
     return is_scratch(path, root) or _PLANS_AND_MEMORY.search(path) is not None

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from operator import attrgetter
 
+from msgspec import Struct
+
 from ...measure.events import (
     Action,
     Event,
@@ -35,8 +37,7 @@ _NO_TOKENS = Tokens()
 _EARLIEST = datetime(1971, 1, 1, tzinfo=UTC)  # an earlier time comes from a clock that was never set
 
 
-@dataclass(slots=True)
-class _Waiting:
+class _Waiting(Struct):
     call: ToolCall
     in_shell: bool = False
     repeated: bool = False  # counted already, so it only tells which files the agent has seen
@@ -190,8 +191,10 @@ class _Batch:
     def _result(self, block: Block, entry: Entry) -> None:
         state, call_id = self._state, block.tool_use_id
         state.results += 1
-        latest_first = (each for each in reversed(state.waiting.values()) if each.id == call_id)
-        if (waiting := state.waiting.get(call_id) or next(latest_first, None)) is None:
+        waiting = state.waiting.get(call_id) or next(
+            (each for each in reversed(state.waiting.values()) if each.id == call_id), None
+        )
+        if waiting is None:
             state.early[call_id] = read_result(block, entry)
             if len(state.early) > _LONGEST_WAIT:
                 del state.early[next(iter(state.early))]

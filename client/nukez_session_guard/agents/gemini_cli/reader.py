@@ -56,9 +56,8 @@ class GeminiCli:
         return _BESIDE_THE_CHATS.search(file) is not None
 
     def recognises(self, file: Path, opening: bytes) -> bool:
-        return (
-            opening.startswith(b"{") and {"sessionId", "projectHash"} <= _fields(opening[:_ENDS_BYTES]).keys()
-        )
+        fields = _fields(opening[:_ENDS_BYTES]) if opening.startswith(b"{") else {}
+        return {"sessionId", "projectHash"} <= (_ends(file) if "messages" in fields else fields).keys()
 
     def sources(self, file: Path, since: float) -> dict[Path, int]:
         return {self._families.session_of(file): file.stat().st_size}
@@ -105,7 +104,7 @@ def _header(file: Path) -> Header:
 
 
 def _ends(path: Path) -> dict[str, str]:
-    """The fields that describe a chat. In a document, `kind` follows the messages."""
+    """The fields that describe a chat. In a document, some follow the messages."""
     try:
         with open_regular(path) as file:
             fields = _fields(file.read(_ENDS_BYTES))

@@ -21,7 +21,7 @@ from .folders import data_folder, database_file
 from .translation import Conversation, steps_of, subagent_steps
 
 _SQLITE = b"SQLite format 3\0"
-_OPENING = re.compile(rb'\{\s*(?:"info":\s*\{\s*)?"id":\s*"ses_')
+_OPENING = re.compile(rb'\{\s*(?:"id"|"(?:info|messages)":.*?"(?:id|sessionID)"):\s*"ses_', re.DOTALL)
 _NO_TRANSCRIPT = re.compile(r"/opencode/(?:[^/]*auth\.json$|storage/(?!session/))")
 
 

@@ -120,6 +120,7 @@ class _Walk:
             folder = self._folder.current
             for child in node.named_children:
                 self.visit(child, fed)
+                fed = fed and kind != "list"  # the grammar puts the `d` of `a | b | c && d` into the pipeline
             if kind in ("subshell", "command_substitution"):
                 self._folder.current = folder
         if kind in _GROUPS:

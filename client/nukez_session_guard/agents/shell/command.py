@@ -2,7 +2,8 @@
 
 import posixpath
 import re
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 # All are far above what agents write. They keep one odd command from costing seconds or gigabytes.
 LONGEST_SCRIPT = 1 << 18  # characters, without the bodies of here-documents
@@ -17,8 +18,7 @@ class TooComplex(Exception):
     """The script is beyond a limit, so its call gets no class."""
 
 
-@dataclass(slots=True)
-class Budget:
+class Budget(Struct):
     """How many more words a script, and all the scripts that it runs, may hold."""
 
     words: int = MOST_WORDS
@@ -29,8 +29,7 @@ class Budget:
             raise TooComplex
 
 
-@dataclass(slots=True, eq=False)
-class Command:
+class Command(Struct, eq=False):
     words: list[str]
     budget: Budget
     folder: str = ""  # where earlier `cd` commands led, from the script's own folder
@@ -45,8 +44,7 @@ class Command:
         self.sources += sources
 
 
-@dataclass(slots=True)
-class Folder:
+class Folder(Struct):
     """The working folder, relative to the one in which the script began."""
 
     current: str = ""

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import pairwise
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ...measure.events import Action
 from ...measure.paths import canonical
@@ -15,8 +17,7 @@ from .powershell import powershell_commands
 from .runners import BUILD_AND_TEST_PROGRAMS, build_or_test, in_container, names, unwrap
 
 
-@dataclass(slots=True)
-class Effect:
+class Effect(Struct):
     action: Action
     path: str | None = None  # the file that was read or changed, where the command names one
     created: bool | None = None
