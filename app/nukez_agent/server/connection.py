@@ -213,6 +213,10 @@ class BoundedConnection(HttpProtocol):
         if self._lost and not self._serving:
             self._limits.places.release(self)
             self._limits.buffers.release(self)
+            # These lead back to this object, which would keep its buffers until a garbage collection.
+            self.app = self._application
+            self.pipeline.clear()
+            self.cycle = None  # type: ignore[assignment]
 
     def _discard(self, data: bytes) -> None:
         self._discarded_bytes += len(data)
