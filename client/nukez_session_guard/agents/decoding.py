@@ -27,7 +27,7 @@ class Format(Generic[Entry]):
     """One kind of JSON object. `start` is the text that each one begins with, if that is always the same."""
 
     def __init__(self, entry: type[Entry], start: str = "") -> None:
-        self.decoder = msgspec.json.Decoder(entry)
+        self.decoder = msgspec.json.Decoder(entry, strict=False)  # so that 7.0 and "7" are 7
         self.start = start
         self._entry = entry
 

@@ -106,8 +106,9 @@ def test_a_session_in_two_forms_counts_once(counts, tmp_path):
 def test_a_file_is_told_by_its_content_however_it_was_saved(agent, counts, tmp_path):
     session = eventful(agent())
     data = (session.export(tmp_path) if agent is OpenCode else session.save()).read_bytes()
+    data = data.replace(b": 10,", b": 10.0,")
     (path := tmp_path / "notes.txt").write_bytes(codecs.BOM_UTF8 + b"\r\n" + data.replace(b"\n", b"\r\n\r\n"))
-    assert counts("total_tool_calls total_edits", path) == [(9, 2)]
+    assert counts("total_tool_calls total_edits output_tokens", path) == [(9, 2, 20)]
 
 
 @pytest.mark.parametrize("agent", [Gemini, OpenCode])
