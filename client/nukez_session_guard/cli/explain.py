@@ -57,6 +57,8 @@ def command(
     report = baseline.assess_counts(chosen) if chosen else baseline.current(agent)
     explanations = baseline.explain(chosen, agent)
     in_view = _sessions_in_view(baseline, agent, chosen, explanations)
+    if unjudged := sum(each.partly_read for each in in_view):
+        complain(f"warning: {unjudged} of these sessions were read only in part, so their rates may be wrong")
     phrases = matched_phrases(settings.home, in_view)
     if as_json:
         findings = [each.alert.to_dict() | _sessions(each) for each in explanations]

@@ -75,6 +75,18 @@ def test_reads_that_a_new_version_hides_are_no_drift(play, said, how):
     assert said() == ([warning], "steady", [], 0)
 
 
+def test_scans_answer_and_explain_say_which_rates_not_to_trust(play, cli):
+    play(USUAL_SESSIONS, "2.1.100", usual)
+    play(2, "3.0.0", HIDDEN_READS["a tool with a new name"])
+    answer = " ".join(cli("scan").out.split("\n\n")[0].split())
+    assert (
+        "leaves out 2 sessions that this release reads only in part, the first by Claude Code 3.0.0" in answer
+    )
+    assert (
+        "2 of these sessions were read only in part" in cli("explain", "--offline", "--project", "shop").err
+    )
+
+
 def test_an_agent_that_really_stops_reading_at_a_new_version_drifts(play, said):
     def careless(log):
         log.work(reads=2, edits=0)

@@ -43,7 +43,7 @@ class Details(Struct, rename="camel"):
     bash_edit_diff: _Diff | None = None
 
 
-_DETAILS = msgspec.json.Decoder(Details)
+_DETAILS = msgspec.json.Decoder(Details, strict=False)
 
 
 @dataclass(slots=True)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import typer
 from rich.cells import cell_len, set_cell_size
 
+from ...agents.registry import title_of
 from ...baseline.survey import Judged, ProjectSurvey, by_project
 from ...drift import DriftAlert, trends
 from ...drift.comparison import Change, Observed, find_changes
@@ -35,6 +36,7 @@ _OVERVIEW = dict(list(_COLUMNS.items())[:4])
 def report(judged: Sequence[Judged], idle: int, only: Sequence[str] = ()) -> Iterator[str]:
     projects = by_project(judged)
     yield from _drift(projects)
+    yield from _partly_read(judged)
     yield from _changes(find_changes(Observed(each.session.snapshot) for each in judged), only)
     yield ""
     yield from _overview(projects)
@@ -69,6 +71,17 @@ def _drift(projects: Sequence[ProjectSurvey]) -> Iterator[str]:
         yield from _findings(project, "In", project.alerts)
     for project in [each for each in projects if each.notices and not each.alerts][:_MOST_FINDINGS]:
         yield from _findings(project, "Worth a look, but no alarm: in", project.notices)
+
+
+def _partly_read(judged: Sequence[Judged]) -> Iterator[str]:
+    if unjudged := [each.session.snapshot for each in judged if each.session.partly_read]:
+        agent = unjudged[0].agent
+        first = f"{title_of(agent.get('name', ''))} {agent.get('version', '')}".strip()
+        warning = (
+            f"That leaves out {count(len(unjudged), 'session')} that this release reads only in part, the "
+            f"first by {first}. Their rates below may show our gaps, not the agent's work."
+        )
+        yield typer.style(_paragraph(warning), "yellow")
 
 
 def _findings(project: ProjectSurvey, opening: str, found: Sequence[tuple[str, DriftAlert]]) -> Iterator[str]:
