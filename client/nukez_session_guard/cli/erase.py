@@ -12,7 +12,15 @@ from ..history.exclusions import Exclusions
 from ..history.projects import check_name
 from ..home.dates import day, parse_time
 from ..home.settings import load_settings
-from ..ownership.erasing import Erasure, Selection, Session, SessionKey, erase_sessions, find_sessions
+from ..ownership.erasing import (
+    Erasure,
+    Selection,
+    Session,
+    SessionKey,
+    erase_sessions,
+    find_sessions,
+    out_of_reach,
+)
 from .key import own_key
 from .terminal import JsonOption, UrlOption, YesOption, complain, confirm_for_good, say, say_json
 
@@ -42,10 +50,15 @@ def command(
     sessions = find_sessions(settings, key, wanted)
     projects, done = _by_project(sessions), Erasure(0, 0)
     show = complain if as_json else say
-    show(f"These would go from {settings.url}:" if sessions else "No session matches: nothing to erase.")
+    show(f"These would go from {settings.url}:" if sessions else "No session of your key matches.")
     for each in projects:
         span = " to ".join(dict.fromkeys(day(each[end]) for end in ("first", "last")))
         show(f"  {each['project']}: {each['sessions']} session(s), {each['snapshots']} snapshot(s), {span}")
+    for former, count in (retired := out_of_reach(settings, key, wanted)).items():
+        complain(
+            f"warning: {count} such session(s) stay, since your retired key sent them. Only the operator "
+            f"can erase that key's locker: nukez-agent erase --signer {former}"
+        )
     if sessions and not dry_run:
         confirm_for_good("Erase them for good?", yes, "Nothing was erased.")
         done = erase_sessions(settings, key, wanted, sessions, _show_progress)
@@ -54,7 +67,7 @@ def command(
         if wanted == Selection(project=wanted.project) and wanted.project:
             _advise_excluding(Exclusions(settings.home), wanted.project)
     if as_json:
-        say_json({"projects": projects, "dry_run": dry_run, **asdict(done)})
+        say_json({"projects": projects, "dry_run": dry_run, "of_former_keys": retired, **asdict(done)})
     if done.unconfirmed:
         complain(
             f"nukez: {settings.url} neither lists nor erases {done.unconfirmed} snapshot(s) that it gave "

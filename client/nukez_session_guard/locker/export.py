@@ -17,6 +17,7 @@ from ..home.files import write_file
 from ..home.settings import Settings
 from ..service.client import ServiceClient
 from ..verification import proofs
+from ..verification.history import check_history
 from ..verification.proofs import Attested
 from ..verification.sources import Address
 from ..verification.trust import Pins
@@ -104,11 +105,25 @@ def export_locker(
                 writer.export.withheld.append(receipt_id)
             else:
                 writer.export.from_other_logs += 1
-    for former in retired:
-        for kept in filter(None, map(saved.get, saved.ids(former, project))):
-            writer.add(kept)
-            writer.export.of_former_keys += 1
+    with ServiceClient(settings.service_url(), timeout=60, patience=120) as client:
+        for former in retired:
+            for kept in filter(None, map(saved.get, saved.ids(former, project))):
+                writer.add(_with_anchor(client, pins, kept) if kept.log_key == key else kept)
+                writer.export.of_former_keys += 1
     return writer.finish(pins)
+
+
+def _with_anchor(client: ServiceClient, pins: Pins, kept: Attested) -> Attested:
+    """A retired key can't list its locker, but each receipt can still be fetched by its id."""
+    if kept.receipt.anchors:
+        return kept
+    try:
+        receipt = client.receipt(kept.receipt.receipt_id)
+    except ServiceError:
+        return kept
+    fetched = proofs.check_receipt(receipt, [kept.log_key], asked_for=kept.receipt.receipt_id)
+    check_history(client, pins, kept.log_key, [receipt.log.checkpoint])
+    return fetched
 
 
 class _Writer:

@@ -139,6 +139,11 @@ class Outbox:
         """The project and id of every session that `claim` could send."""
         return self._database.rows("SELECT project, session FROM sessions")
 
+    def erased_sessions(self) -> set[str]:
+        """The ids of the sessions of which anything was erased, under whichever project's name."""
+        query = "SELECT DISTINCT session FROM snapshots WHERE state = 'erased'"
+        return {session for (session,) in self._database.rows(query)}
+
     def count(self, state: State, *, any_service: bool = True) -> int:
         """How many there are, but for those that stay on this machine."""
         query = f"SELECT count(*) FROM snapshots WHERE {_CLAIMABLE if any_service else _DELIVERABLE}"

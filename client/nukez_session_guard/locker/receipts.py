@@ -53,11 +53,11 @@ class Receipts:
         )
         return [receipt_id for (receipt_id,) in rows]
 
-    def entries(self, signer: str, log_key: LogKey, project: str | None) -> list[tuple[str, str, str]]:
-        """The project, session and hex entry of those among `ids` that one log gave."""
+    def entries(self, signer: str, log_key: LogKey, project: str | None) -> list[tuple[str, str, str, int]]:
+        """The project, session, hex entry and index of those among `ids` that one log gave."""
         return self._database.decoded(
-            lambda name, session, *oev: (name, session, Oev(*oev).entry.hex()),
-            """SELECT project, session, content_hash, signer, signature
+            lambda name, session, index, *oev: (name, session, Oev(*oev).entry.hex(), index),
+            """SELECT project, session, log_index, content_hash, signer, signature
             FROM snapshots JOIN receipts USING (receipt_id)
             WHERE signer = ? AND log_key = ? AND project = coalesce(?, project) AND state != 'erased'
             """,

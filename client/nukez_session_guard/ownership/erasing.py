@@ -4,7 +4,7 @@ Each step can be repeated, and the service is asked before anything is marked he
 short loses nothing, and the next one finds what is left.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
@@ -14,6 +14,7 @@ from nukez_protocol.records import Erase, sign_record
 from ..errors import ServiceError
 from ..home.settings import Settings
 from ..locker.erasures import learn_erasures, mark_entries, mark_sessions
+from ..locker.former_keys import FormerKeys
 from ..locker.reading import read_locker
 from ..locker.receipts import Receipts
 from ..locker.streams import Streams
@@ -34,13 +35,17 @@ class Selection:
     session: str | None = None
     before: float | None = None
 
+    def holds(self, session_id: str, last_timestamp: float) -> bool:
+        """For a session of the project."""
+        return self.session in (None, session_id) and (self.before is None or last_timestamp < self.before)
+
 
 @dataclass
 class Session:
     last_timestamp: float = 0.0
-    listed: set[str] = field(default_factory=set)
-    """The hex entries that the service lists."""
-    unlisted: set[str] = field(default_factory=set)
+    listed: dict[str, int] = field(default_factory=dict)
+    """The hex entries that the service lists, each with its index in the log."""
+    unlisted: dict[str, int] = field(default_factory=dict)
     """Those that it gave receipts for, and now neither lists nor accounts for."""
     sample: Attested | None = None
 
@@ -56,6 +61,17 @@ def find_sessions(settings: Settings, key: SigningHandler, wanted: Selection) ->
     """The sessions that would go: those in the locker, and those that are signed here and not sent."""
     with connect(settings) as client:
         return _find(client, settings, key, wanted)
+
+
+def out_of_reach(settings: Settings, key: SigningHandler, wanted: Selection) -> dict[str, int]:
+    """How many such sessions each former key sent. A retired key can erase nothing."""
+    counts = Counter(
+        former
+        for former in FormerKeys(settings.home).of(key.identity)
+        for each in Streams(settings).furthest(former, wanted.project, attested=True, former=False)
+        if wanted.holds(each.snapshot["session_id"], each.snapshot["timestamp"])
+    )
+    return dict(counts)
 
 
 def erase_sessions(
@@ -110,26 +126,28 @@ def _find(
     for attested in read_locker(client, settings, token, project=wanted.project):
         session = sessions[attested.snapshot["project_id"], attested.snapshot["session_id"]]
         session.last_timestamp = max(session.last_timestamp, attested.snapshot["timestamp"])
-        session.listed.add(attested.receipt.oev.entry.hex())
+        session.listed[attested.receipt.oev.entry.hex()] = attested.receipt.log.index
         session.sample = session.sample or attested
-    for project, session_id, entry in held:
+    for project, session_id, entry, index in held:
         if entry not in (session := sessions[project, session_id]).listed:
-            session.unlisted.add(entry)
+            session.unlisted[entry] = index
     return {
         name: session
         for name, session in sorted(sessions.items())
-        if wanted.session in (None, name[1])
-        and (wanted.before is None or session.last_timestamp < wanted.before)
+        if wanted.holds(name[1], session.last_timestamp)
     }
 
 
-def _batches(entries: Iterable[tuple[str, set[str]]]) -> list[list[str]]:
-    """From each session's project and entries, the entries of each record. A record is of one project."""
-    by_project: dict[str, list[str]] = defaultdict(list)
+def _batches(entries: Iterable[tuple[str, dict[str, int]]]) -> list[list[str]]:
+    """From each session's project and entries, the entries of each record. A record is of one project.
+
+    The oldest go first, because the service looks for entries from the locker's start.
+    """
+    by_project: dict[str, dict[str, int]] = defaultdict(dict)
     for project, of_session in entries:
-        by_project[project] += sorted(of_session)
+        by_project[project] |= of_session
     return [
         of_project[at : at + MAX_ERASED_ENTRIES]
-        for of_project in by_project.values()
+        for of_project in (sorted(indexes, key=indexes.__getitem__) for indexes in by_project.values())
         for at in range(0, len(of_project), MAX_ERASED_ENTRIES)
     ]

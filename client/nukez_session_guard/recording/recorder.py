@@ -95,7 +95,9 @@ class Recorder:
         self, sessions: Iterable[LocalSession], now: float, past: Sequence[LocalSession] = ()
     ) -> int:
         """Sign past sessions, each with the verdict of its own past. Returns how many had moved on."""
-        sessions, snapshots = sorted(sessions, key=lambda each: each.snapshot.start), []
+        erased = self.outbox.erased_sessions()  # a new name for their project must not bring them back
+        wanted = (each for each in sessions if each.snapshot.session_id not in erased)
+        sessions, snapshots = sorted(wanted, key=lambda each: each.snapshot.start), []
         History(self.settings.home).keep_names(sessions)  # or a hook would sign them again under another
         self.exclusions.note_folders((each.snapshot.project_id, each.cwd) for each in sessions)
         for judged in judge(self.settings, sessions, past):

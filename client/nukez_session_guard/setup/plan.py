@@ -33,7 +33,8 @@ class Plan:
 def make_plan(settings: Settings, *, here_only: bool) -> Plan:
     """From the history as it has been read, which includes sessions whose transcripts are gone."""
     history, exclusions, outbox = History(settings.home), Exclusions(settings.home), Outbox(settings)
-    sessions, signed, scope = history.sessions(), outbox.sessions(), None
+    signed, erased, scope = outbox.sessions(), outbox.erased_sessions(), None
+    sessions = [each for each in history.sessions() if each.snapshot.session_id not in erased]
     if here_only:
         here = history.project_for(Path.cwd())
         scope = {here, chosen_project(settings, None) or here}

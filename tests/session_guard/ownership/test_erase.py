@@ -15,6 +15,7 @@ from support.killing import is_killed_after
 from support.liar import Response
 from support.machines import Machine, past
 from support.service import Service
+from support.transcripts import Transcript
 
 SECRET = "acquisition-of-pears"
 JANUARY, MARCH = 1768000000, 1773000000
@@ -131,6 +132,25 @@ def test_what_is_erased_is_never_signed_sent_or_exported_again(machine, liar, tm
     assert [path.stem for path in (tmp_path / "out").glob("*.json")] == [kept]
     assert "has been erased" in machine.nukez("receipt", gone).refusal
     assert machine.nukez("erase", "--project", SECRET, "--json").json["projects"] == []
+
+
+def test_history_that_was_erased_is_not_sent_again_under_any_name(machine, scratch):
+    for start in (JANUARY, MARCH):
+        Transcript(start=start).work(12, 4).save(scratch / "claude/projects/-work-shop")
+    assert machine.nukez("scan", "--attest").status == 0
+    assert machine.nukez("erase", "--project", "shop", "--yes", "--json").json["erased"] == 2
+
+    assert machine.nukez("init", "--dry-run").status == 0
+    assert machine.nukez("scan", "--attest", "--project", "renamed").status == 0
+    assert machine.nukez("erase", "--all", "--dry-run", "--json").json["projects"] == []
+
+
+def test_it_says_what_a_retired_key_keeps_out_of_reach(machine):
+    old = machine.key.identity
+    send(machine, samples.snapshot(project_id=SECRET), samples.snapshot())
+    machine.nukez("key", "rotate", "--yes")
+    ran = machine.nukez("erase", "--project", SECRET, "--yes", "--json")
+    assert (ran.json["of_former_keys"], f"erase --signer {old}" in ran.err) == ({old: 1}, True)
 
 
 @pytest.mark.parametrize("learns_by", ["refresh", "export", "verify"])

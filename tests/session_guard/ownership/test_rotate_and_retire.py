@@ -98,15 +98,18 @@ def test_after_a_thief_retired_the_key_nothing_that_waited_is_lost(machine, serv
 def test_retire_asks_saves_the_locker_and_can_be_repeated(machine, service, tmp_path):
     assert "there is no key" in machine.nukez("key", "retire", "--yes").refusal
     [receipt_id] = machine.twin(tmp_path / "twin").attest([samples.snapshot()])
+    [waiting] = machine.sign([samples.snapshot()])
     for command in ("retire", "rotate"):
         assert machine.nukez("key", command).status == 1
     assert len(listed(service, machine.key)) == 1
 
-    assert machine.nukez("key", "retire", "--yes", "--json").json["saved"] == 1
+    assert machine.nukez("key", "retire", "--yes", "--json").json["saved"] == 2
     assert machine.nukez("key", "retire", "--yes", "--now").status == 0
     assert refusal(service, machine.key) == "retired"
     assert machine.nukez("verify", receipt_id, "--offline").status == 0
-    assert machine.nukez("export", tmp_path / "out", "--json").json["receipts"] == 1
+    service.anchored(waiting)
+    export = machine.nukez("export", tmp_path / "out", "--json").json
+    assert (export["receipts"], export["unanchored"]) == (2, 0)
 
 
 @pytest.mark.parametrize("variable", ["NUKEZ_KEY_FILE", "NUKEZ_KEY"])
