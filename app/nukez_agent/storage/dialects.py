@@ -115,7 +115,9 @@ class IndexRange:
 async def insert_rows(connection: Connection, table: Table, rows: Rows) -> None:
     """Insert rows that give every column, in the table's order, with one statement."""
     if is_postgres(connection):
-        await driver_of(connection).copy_records_to_table(table.name, records=rows)
+        # Not COPY: no timeout ends one whose sender has frozen, so it could keep the head's lock for ever.
+        columns = zip(table.c.keys(), zip(*rows, strict=True), strict=True)
+        await _insert_arrays(table)(connection, **{f"all_{name}": values for name, values in columns})
     else:
         await connection.exec_driver_sql(_insert_values(table), [tuple(row) for row in rows])
 
@@ -129,6 +131,12 @@ async def lock_key(connection: Connection, key: bytes) -> None:
 def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
     """An insert that has `on_conflict_do_update` and `on_conflict_do_nothing`."""
     return postgresql.insert(table) if is_postgres(connection) else sqlite.insert(table)
+
+
+@cache
+def _insert_arrays(table: Table) -> Statement:
+    arrays = (bindparam(f"all_{c.name}", type_=postgresql.ARRAY(c.type)) for c in table.c)
+    return Statement(insert(table).from_select(table.c.keys(), select(*map(func.unnest, arrays))))
 
 
 @cache
