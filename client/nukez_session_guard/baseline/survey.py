@@ -1,26 +1,25 @@
 """Give each session that was read the verdict of its own past."""
 
-import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..drift import DriftAlert, DriftReport
 from ..history import History, LocalSession
 from ..history.exclusions import Exclusions
 from ..history.projects import check_name
-from ..home.dates import is_ahead
 from ..home.settings import Settings
 from ..locker.streams import Streams
 from ..measure.snapshot import BehavioralSnapshot
 from ..signing.keys import find_key
-from . import load_baseline
+from . import Baseline, load_baseline
 
 
 @dataclass(frozen=True, slots=True)
 class Judged:
     session: LocalSession
     report: DriftReport
+    baseline: Baseline = field(default_factory=Baseline)  # its project's
 
     def to_dict(self) -> dict[str, Any]:
         """The snapshot with its verdict, and the path of its transcript."""
@@ -32,7 +31,8 @@ class Judged:
 class ProjectSurvey:
     name: str
     sessions: list[BehavioralSnapshot]
-    verdicts: dict[str, DriftReport]  # on each agent's newest session
+    state: str  # as `nukez status` gives it
+    verdicts: dict[str, DriftReport]  # by agent
 
     @property
     def alerts(self) -> list[tuple[str, DriftAlert]]:
@@ -42,22 +42,16 @@ class ProjectSurvey:
     def notices(self) -> list[tuple[str, DriftAlert]]:
         return [(agent, notice) for agent, report in self.verdicts.items() for notice in report.notices]
 
-    @property
-    def state(self) -> str:
-        states = {report.state for report in self.verdicts.values()}
-        return next((state for state in ("drifting", "steady") if state in states), "learning")
-
 
 def by_project(judged: Sequence[Judged]) -> list[ProjectSurvey]:
-    """The largest first. `judged` comes in order of start."""
+    """The largest first."""
     projects: dict[str, ProjectSurvey] = {}
-    now = time.time()
     for each in judged:
-        snapshot = each.session.snapshot
-        project = projects.setdefault(snapshot.project_id, ProjectSurvey(snapshot.project_id, [], {}))
-        project.sessions.append(snapshot)
-        if not is_ahead(snapshot.start, now):  # it would stay the newest, and hide later verdicts
-            project.verdicts[snapshot.agent.get("name", "the agent")] = each.report
+        name, baseline = each.session.snapshot.project_id, each.baseline
+        if name not in projects:
+            verdicts = {agent: baseline.current(agent) for agent in baseline.agents}
+            projects[name] = ProjectSurvey(name, [], baseline.current().state, verdicts)
+        projects[name].sessions.append(each.session.snapshot)
     return sorted(projects.values(), key=lambda project: (-len(project.sessions), project.name))
 
 
@@ -112,4 +106,5 @@ def judge(
         )
         for project in {each.snapshot.project_id for each in sessions}
     }
-    return [Judged(each, baselines[each.snapshot.project_id].assess(each.snapshot)) for each in sessions]
+    own = ((each, baselines[each.snapshot.project_id]) for each in sessions)
+    return [Judged(each, baseline.assess(each.snapshot), baseline) for each, baseline in own]
