@@ -22,6 +22,7 @@ Session = tuple[str, str, str]
 """A signer, a project and a session id."""
 
 _POLL_PAGE_SIZE = 50
+_RECHECKED = 200  # or each look would read a newcomer's whole past, down to the recent sessions under it
 # ?1 is the team, and ?2 a signer or null for all of them.
 _SELECTED = "team = ?1 AND signer = coalesce(?2, signer)"
 
@@ -60,10 +61,10 @@ class SharedSessions:
     ) -> list[Session]:
         """Save what is new in a listing, and return the sessions that it withholds.
 
-        `listing(page_size)` gives verified snapshots, newest first. It is read down to the oldest held
-        session that reported `since` then, or to its end if `since` is None.
+        `listing(page_size)` gives verified snapshots, newest first. It is read down to the held sessions
+        that reported `since` then, or to its end if `since` is None.
         """
-        held = self._held(log_key, signer, since or 0.0)
+        held = self._held(log_key, signer, since)
         oldest = min((index for (_, _, index), _ in held.values()), default=0) if since else 0
         missing = held
         for _ in range(2):  # A session that moves on between two pages is on neither.
@@ -85,19 +86,20 @@ class SharedSessions:
     def forget(self, signer: str | None = None) -> None:
         self._database.write(f"DELETE FROM shared_sessions WHERE {_SELECTED}", self._team, signer)
 
-    def _held(self, log_key: LogKey, signer: str | None, since: float) -> dict[Session, tuple[Position, str]]:
-        """The sessions of one log that reported since then, and the one that it logged last."""
-        in_log = f"{_SELECTED} AND log_key = ?3 AND entry NOT NULL"
+    def _held(
+        self, log_key: LogKey, signer: str | None, since: float | None
+    ) -> dict[Session, tuple[Position, str]]:
+        """The sessions of one log. With `since`, the last one logged and the recent ones near it."""
         rows = self._database.rows(
             f"""SELECT signer, project, session, tool_calls, timestamp, log_index, entry FROM shared_sessions
-            WHERE {in_log} AND (timestamp >= ?4
-                OR log_index = (SELECT max(log_index) FROM shared_sessions WHERE {in_log}))""",
+            WHERE {_SELECTED} AND log_key = ?3 AND entry NOT NULL ORDER BY log_index DESC LIMIT ?4""",
             self._team,
             signer,
             str(log_key),
-            since,
+            _RECHECKED if since else -1,
         )
-        return {row[:3]: (row[3:6], row[6]) for row in rows}
+        recent = rows[:1] + [row for row in rows if row[4] >= (since or 0.0)]
+        return {row[:3]: (row[3:6], row[6]) for row in recent}
 
     def _save(self, receipts: Iterable[Attested]) -> None:
         """Keep each session's furthest snapshot. One that a new log holds again is noted as that log's."""

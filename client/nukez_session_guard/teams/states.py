@@ -41,14 +41,16 @@ def worst(states: Iterable[str]) -> str | None:
 
 
 def project_states(view: TeamView, now: float) -> list[ProjectState]:
+    """Those that drift come first, and the silent ones last."""
     found: dict[str, dict[str, dict[str, MemberState]]] = {}
     for key, place in view.present_keys().items():
         for project, state in _key_states(view, key, place.member, now):
             found.setdefault(project, {}).setdefault(place.member, {})[key] = state
-    return [
+    projects = [
         ProjectState(project, tuple(_merged(view, states) for _, states in sorted(members.items())))
         for project, members in sorted(found.items())
     ]
+    return sorted(projects, key=lambda each: ("silent", *STATES).index(each.state), reverse=True)
 
 
 def silent_members(view: TeamView, now: float) -> dict[str, float | None]:

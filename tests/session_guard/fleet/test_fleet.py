@@ -12,6 +12,8 @@ from nukez_protocol import sign_read_token, sign_snapshot
 from nukez_session_guard.fleet.alarms import Command
 from nukez_session_guard.fleet.view import load_fleet
 from nukez_session_guard.fleet.watch import Look, sound_alarms
+from nukez_session_guard.home.database import Database
+from nukez_session_guard.teams import schema
 from support.machines import CAREFUL, DAY, HASTY, Machine, daily, past, running, session
 from support.programs import nukez, script
 from support.samples import Key
@@ -149,6 +151,19 @@ def test_a_later_look_reads_only_the_top_of_a_locker_and_finds_what_a_backfill_b
     machine.nukez("fleet", "remove", "busy")
     look_after(past(count=120) + running(CAREFUL, 1))
     assert look_after(running(CAREFUL, 1)) == (0, 2, 1)
+
+
+def test_what_the_first_release_read_of_a_teammate_is_kept_and_read_again(machine, liar, scratch):
+    other, [snapshot] = Machine(scratch / "other", machine.url), running(CAREFUL, 1)
+    other.attest([snapshot])
+    signer, token = other.key.identity, other.nukez("share").out.strip()
+    old = Database(machine.home / "fleet.db", schema._MIGRATIONS[:1])
+    old.write("INSERT INTO teammates VALUES ('other', ?, ?, ?)", signer, machine.url, token)
+    row = (signer, snapshot["session_id"], snapshot["timestamp"], json.dumps(snapshot))
+    old.write("INSERT INTO sessions VALUES (?, 'orchard', ?, 90, ?, 0, 'a log', ?)", *row)
+    for liar.down, status in ((True, 4), (False, 0)):
+        ran = machine.nukez("fleet", "--json")
+        assert (ran.status, states(ran)) == (status, {"other": ["learning"]})
 
 
 def test_revoking_ends_a_token_at_once_and_a_new_one_works_at_once(machine, teammate):

@@ -6,9 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from urllib.parse import parse_qsl, urlsplit
 
+from nukez_protocol import sign_snapshot
 from nukez_protocol.submission import Oev
 from nukez_session_guard.locker.records import send_record
-from nukez_session_guard.teams import changes
+from nukez_session_guard.teams import changes, sessions
 from nukez_session_guard.teams.rosters import choose_team, connect
 from support import records
 from support.logs import Log
@@ -38,8 +39,9 @@ def test_status_shows_each_project_with_each_members_state_and_who_is_silent(cre
     text = reader.nukez("status", "--team", "--offline").out
     assert "read:edit ratio dropped" in text
     assert "mute has never reported" in text
-    assert reader.nukez("status", "--team", "--project", "grove").status == 4
-    assert "it has grove, orchard" in reader.nukez("status", "--team", "--project", "grov").refusal
+    silent = reader.nukez("status", "--team", "--project", "grove")
+    assert (silent.status, "no session has been reported for a week" in silent.out) == (4, True)
+    assert "it has orchard, grove" in reader.nukez("status", "--team", "--project", "grov").refusal
 
 
 def test_a_members_reset_reaches_the_team(crew):
@@ -60,6 +62,20 @@ def test_the_team_reads_only_what_a_key_shares_and_forgets_what_it_takes_back(cr
     assert "no session of typo" in member.nukez("team", "share", "secret", "typo").err
     assert crew.seen() == {("secret", "member"): 2}
     assert succeed(member, "team", "share")["projects"] == ["secret", "typo"]
+
+
+def test_a_newcomers_past_is_read_once_though_recent_sessions_lie_under_it(crew, service, liar, monkeypatch):
+    monkeypatch.setattr(sessions, "_RECHECKED", 10)
+    key = crew.admit("newcomer").key
+
+    def pages_read_after(snapshots):
+        service.attest_batch([sign_snapshot(each, key).to_dict() for each in snapshots])
+        liar.requests.clear()
+        return crew.seen()["orchard", "newcomer"], sum("latest" in each.query for each in liar.requests)
+
+    assert pages_read_after(running(CAREFUL, 1)) == (1, 1)
+    assert pages_read_after(running(CAREFUL, 1) + past(count=60)) == (62, 2)
+    assert pages_read_after(running(CAREFUL, 1)) == (63, 1)
 
 
 def test_a_removed_member_reads_nothing_new_and_can_still_take_its_sessions_back(crew):
@@ -141,8 +157,8 @@ def test_fleet_compare_and_open_take_the_teams_sessions(crew, service):
     member.attest(past(count=20) + running(HASTY, 20))
 
     fleet = crew.lead.nukez("fleet", "--team", "--json")
-    sessions = {each["name"]: len(each["sessions"]) for each in fleet.json["signers"]}
-    assert (fleet.status, fleet.json["team"]["name"], sessions) == (6, "Orchard", {"lead": 0, "member": 20})
+    counts = {each["name"]: len(each["sessions"]) for each in fleet.json["signers"]}
+    assert (fleet.status, fleet.json["team"]["name"], counts) == (6, "Orchard", {"lead": 0, "member": 20})
     assert crew.status().json["state"] == "fleet_alert"
     assert crew.lead.nukez("fleet").status == 0
 

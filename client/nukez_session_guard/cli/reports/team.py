@@ -43,6 +43,8 @@ def status_lines(status: TeamStatus, now: float) -> Iterator[Text]:
         yield labelled("Fleet", f"{status.fleet_alert} See `nukez fleet --team`.", "red")
     for trouble in status.view.troubles:
         yield labelled("Stale", trouble, "yellow")
+    if status.projects and all(project.state == "silent" for project in status.projects):
+        yield labelled("Stale", "no session has been reported for a week", "yellow")
     for member, last in status.silent.items():
         yield labelled(
             "Silent",
