@@ -39,7 +39,10 @@ export function pooled(rate, sessions) {
     const [events, trials] = parts(rate, session) ?? [];
     if (trials) [above, below] = [above + events, below + trials];
   }
-  if (!below) return null;
+  return below ? quotient(rate, above, below) : null;
+}
+
+function quotient(rate, above, below) {
   return rate.geometric ? Math.exp(Math.min(above / below, LARGEST_LOGARITHM)) : rate.scale * (above / below);
 }
 
@@ -70,19 +73,23 @@ export const isLogarithmic = (rate) => rate.form !== "percent" && rate.scale ===
  * session of 200 reads and one edit would lift a mean. A rare event's median is 0, so those are pooled.
  */
 export function trend(rate, sessions, charted = sessions.length) {
-  const values = sessions.map((session) => pooled(rate, [session]));
-  const known = values.flatMap((value, index) => (value === null ? [] : index));
+  const counts = sessions.map((session) => parts(rate, session));
+  const known = [...counts.keys()].filter((index) => counts[index]?.[1]);
   const span = Math.min(known.length, 1 + 2 * Math.max(3, Math.round(charted / 40)));
-  const line = values.map(() => null);
+  const column = (read) => Float64Array.from(known, (index) => read(counts[index]));
+  const [events, trials] = [column(([above]) => above), column(([, below]) => below)];
+  const values = column(([above, below]) => quotient(rate, above, below));
+  const total = (numbers, first) => {
+    let sum = 0;
+    for (let at = first; at < first + span; at++) sum += numbers[at];
+    return sum;
+  };
+  const line = sessions.map(() => null);
   known.forEach((index, position) => {
     const first = Math.max(0, Math.min(position - (span >> 1), known.length - span));
-    const around = known.slice(first, first + span);
     line[index] = isLogarithmic(rate)
-      ? Float64Array.from(around, (at) => values[at]).sort()[(span - 1) >> 1]
-      : pooled(
-          rate,
-          around.map((at) => sessions[at]),
-        );
+      ? values.slice(first, first + span).sort()[(span - 1) >> 1]
+      : quotient(rate, total(events, first), total(trials, first));
   });
   return line;
 }

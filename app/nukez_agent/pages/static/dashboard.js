@@ -38,8 +38,11 @@ function watch(source, grant, view, wanted) {
   let slow;
   const onNews = (more) => {
     if (!wanted() || !source.sessions.size) return;
-    display(board.element);
-    board.show();
+    // Only the first page and the last are drawn, since each drawing goes through all that has come so far.
+    if (!more || !board.element.isConnected) {
+      display(board.element);
+      board.show();
+    }
     if (!more) return;
     clearTimeout(slow);
     board.setStatus("busy", `Loading older sessions (${whole(source.sessions.size)} so far)`);
