@@ -106,12 +106,12 @@ class Gemini(Session):
     def add(self, kind, **fields):
         self.entries.append({"id": self.new_id(), "timestamp": self.tick(), "type": kind, **fields})
 
-    def call(self, name, status="success", response=None, display=None, **arguments):
+    def call(self, name, status=None, response=None, display=None, **arguments):
         """The message is written twice, as Gemini CLI does: before the call, and after it."""
         made = {"id": f"{name}_0", "name": name, "args": arguments}
         self.add("gemini", toolCalls=[made | {"status": "scheduled"}])
         result = [{"functionResponse": {"response": response or {"output": ""}}}]
-        ended = made | {"status": status, "result": result, "resultDisplay": display}
+        ended = made | {"status": status or "success", "result": result, "resultDisplay": display}
         self.entries.append(self.entries[-1] | {"toolCalls": [ended]})
 
     def shell(self, command, status=0):

@@ -18,9 +18,10 @@ MAY_CHANGE_FILES = (Action.OTHER, Action.EDIT, Action.WRITE)
 PATCH_TOOLS = ("apply_patch", "patch")
 
 _PATH_ARGUMENTS = ("file_path", "filePath", "absolute_path", "path", "paths", "include")
-_PATCH_HEADER = re.compile(r"^\*\*\* (Add File|Update File|Delete File|Move to): *(.+?)\s*$", re.MULTILINE)
+_PATCH_HEADER = re.compile(r"^\*\*\* (Add File|Update File|Delete File|Move to): *+(.*\S)", re.MULTILINE)
 _PATCH_IN_SHELL = re.compile(r"(?:cd +(\S+) *&& *)?apply_?patch\b")
 _NAME_SEPARATOR = re.compile(r"[_.-]+")
+_LONGEST_NAME = 200
 _NO_MATCH = 1  # the exit status of grep and its kin when they find nothing
 
 IsNotWork = Callable[[str], bool]
@@ -67,7 +68,7 @@ class Toolbox:
         if action is None:
             action, paths = _mcp_action(name, arguments)
         if action is Action.OTHER:
-            return ToolCall(action, unknown=not self.others.fullmatch(name))
+            return ToolCall(action, unknown=not self.others.fullmatch(name[:_LONGEST_NAME]))
         return file_call(action, paths, cwd, not_work)
 
     def not_work(self, root: str) -> IsNotWork:
@@ -173,7 +174,7 @@ def _paths(arguments: Mapping[str, Any]) -> list[str]:
 
 def _mcp_action(name: str, arguments: Mapping[str, Any]) -> tuple[Action, list[str]]:
     """Each agent joins a server's name to its tool's in its own way, so every ending of the name is tried."""
-    for start in (0, *(separator.end() for separator in _NAME_SEPARATOR.finditer(name[:200]))):
+    for start in (0, *(separator.end() for separator in _NAME_SEPARATOR.finditer(name[:_LONGEST_NAME]))):
         action, paths = mcp.file_action(name[start:], arguments)
         if action is not Action.OTHER:
             return action, paths

@@ -5,6 +5,7 @@ import json
 import math
 import shutil
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
@@ -139,7 +140,7 @@ def test_subagents_count_apart_under_their_session(agent, counts):
     assert counts("session_id total_tool_calls total_edits subagent_tool_calls") == [(session.id, 3, 1, 4)]
 
 
-@pytest.mark.parametrize("agent", [Codex, OpenCode, Copilot])
+@each_agent
 def test_a_fork_counts_only_its_own_work_from_its_own_start(agent, counts):
     original, fork = agent().work(reads=2, edits=0), agent(start=MARCH + 3600)
     original.interrupt()
@@ -213,9 +214,30 @@ def test_a_damaged_database_is_named_and_costs_other_agents_nothing(tmp_path):
     assert [str(database) in each for each in scan.warnings] == [True]
 
 
-def test_scan_and_status_find_every_agent_with_no_flag(cli):
+@each_agent
+def test_odd_commands_and_names_stop_nothing(agent, counts):
+    session = agent()
+    for command in ("env " * 1000 + "cat f", "cat f | " * 8000 + "cat", "cat f <<EOF\n" * 30_000, None):
+        session.shell(command)
+    session.call("a_" * 200_000 + "!", "done" if agent is Codex else None)
+    session.work(reads=20, edits=0).save()
+    assert counts("total_tool_calls total_reads") == [(25, 20)]
+
+
+def test_a_patch_or_a_script_of_any_shape_is_read_at_once(counts):
+    session = Codex()
+    session.edit("a" + " " * 500_000 + "b")
+    script = 'tools.apply_patch("' + 'say(\\"x\\");' * 100_000 + ' tools.inside(")'
+    session.add("response_item", type="custom_tool_call", name="exec", call_id="c", input=script)
+    session.work(reads=20, edits=0).save()
+    assert counts("total_tool_calls") == [(23,)]
+
+
+def test_scan_status_and_watch_find_every_agent_with_no_flag(cli):
     for agent in AGENTS:
-        agent().work(reads=2, edits=1).save()
+        agent(start=time.time() - 60).work(reads=2, edits=1).save()
     names = {agent.name for agent in AGENTS}
     assert cli("status", "--offline", "--project", "shop", "--json").json()["agents"].keys() == names
     assert {each["agent"]["name"] for each in cli("scan", "--json").json()["sessions"]} == names
+    watched = cli("watch", "--once", "--no-attest", "--json").json()["sessions"]
+    assert {each["agent"]["name"] for each in watched} == names

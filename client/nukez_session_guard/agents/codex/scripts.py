@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 _CALL = re.compile(r"\btools\.(\w+)\(")
 _STRING = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|`(?:[^`\\]|\\.)*+`"""
-_ARGUMENT = re.compile(rf"""["']?\b(\w++)["']?\s*+:\s*+({_STRING})|{_STRING}""", re.DOTALL)
+# Other strings and escapes are matched only to pass over them, or each quote in one would start a search.
+_ARGUMENT = re.compile(rf"""["']?\b(\w++)["']?\s*+:\s*+({_STRING})|{_STRING}|\\.""", re.DOTALL)
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _LONGEST_CALL = 1 << 21
 

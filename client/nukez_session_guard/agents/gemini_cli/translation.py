@@ -8,6 +8,7 @@ import hashlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
 
@@ -33,6 +34,7 @@ _TOOLS = Toolbox(
     ),
     own_files=re.compile(r"/\.gemini/(?:tmp/|GEMINI\.md$|gemini\.md$)"),
 )
+_UUID_LENGTH = 36
 _INTERRUPT = "Request cancelled."
 _EXIT_STATUS = re.compile(r"^Exit Code: (-?\d{1,10})$", re.MULTILINE)
 _ATTACHED = re.compile(r"\s*Content from @(.+):\s*")
@@ -95,7 +97,7 @@ class Chat(Journal):
 
 def steps_of(state: Chat, session_id: str, messages: list[Message]) -> Iterator[Step]:
     for message in messages:
-        key, time = f"{session_id} {message.id}", state.note_time(message.timestamp)
+        key, time = _key(session_id, message), _note_time(state, message.timestamp)
         parts = message.content if isinstance(message.content, list) else [_Part(message.content)]
         texts = [part.text for part in parts if part.text]
         if message.type == "gemini":
@@ -111,7 +113,7 @@ def steps_of(state: Chat, session_id: str, messages: list[Message]) -> Iterator[
 def subagent_steps(session_id: str, messages: list[Message]) -> Iterator[Step]:
     for message in messages:
         for number, call in enumerate(message.tool_calls or ()):
-            yield Once(f">{session_id} {message.id} {call.id or number}", [SubagentCall()])
+            yield Once(f">{_key(session_id, message)} {call.id or number}", [SubagentCall()])
 
 
 def folder_with_hash(project_hash: str, messages: list[Message]) -> str | None:
@@ -126,6 +128,17 @@ def folder_with_hash(project_hash: str, messages: list[Message]) -> str | None:
     return None
 
 
+def _key(session_id: str, message: Message) -> str:
+    """A message keeps its id when it is copied into another session. A short id may not be unique."""
+    return f"gemini {message.id}" if len(message.id) >= _UUID_LENGTH else f"{session_id} {message.id}"
+
+
+def _note_time(state: Chat, moment: datetime | None) -> float | None:
+    """What a session copied is older than its start, which is noted first."""
+    is_copied = moment and state.span and moment.timestamp() < state.span[0]
+    return None if is_copied else state.note_time(moment)
+
+
 def _answer(state: Chat, key: str, message: Message, text: str) -> Iterator[Step]:
     state.describe(model=message.model)
     if tokens := message.tokens:
@@ -136,7 +149,7 @@ def _answer(state: Chat, key: str, message: Message, text: str) -> Iterator[Step
         state.calls += 1
         call_key = f"{key} {made.id or number}"
         call = _TOOLS.classify(made.name, made.args or {}, state.cwd, state.root)
-        call.time = state.note_time(made.timestamp)
+        call.time = _note_time(state, made.timestamp)
         yield Begun(call_key, call, in_shell=made.name in _TOOLS.shells)
         if made.status in ("success", "error", "cancelled"):
             yield Ended(call_key, _ending(made))

@@ -36,14 +36,14 @@ _THREAD = _PerThread()
 
 def bash_commands(script: str, budget: Budget) -> list[Command]:
     """The commands in the order that they run. What can't be parsed is passed over."""
-    return plain_commands(script, budget) or parsed_commands(script, budget)
-
-
-def parsed_commands(script: str, budget: Budget) -> list[Command]:
     if "<<" in script:
         script = _without_heredoc_bodies(script)
     if len(script) > LONGEST_SCRIPT or script.count("<<") > _MOST_HEREDOCS or script.count("|") > _MOST_PIPES:
         raise TooComplex
+    return plain_commands(script, budget) or parsed_commands(script, budget)
+
+
+def parsed_commands(script: str, budget: Budget) -> list[Command]:
     source = script.encode(errors="replace")
     if len(source) > LONGEST_WORD and not _parses_quickly(source):
         raise TooComplex
