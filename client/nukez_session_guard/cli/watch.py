@@ -17,6 +17,7 @@ from ..agents.discovery import places
 from ..baseline.survey import Judged
 from ..errors import TranscriptError
 from ..home.settings import load_settings
+from ..measure.rates import BLIND_EDIT_RATE, READS_PER_CHANGE, RESEARCH_PER_CHANGE
 from ..recording.watching import Watcher
 from .reports.scan import STATE_STYLES
 from .scan import PathsArgument, ProjectOption
@@ -25,6 +26,8 @@ from .terminal import UrlOption, complain, console, plain
 _POLL_SECONDS = 1.0
 
 Show = Callable[[Watcher], None]
+
+_RATES = {"read:edit": READS_PER_CHANGE, "research": RESEARCH_PER_CHANGE, "blind": BLIND_EDIT_RATE}
 
 
 def command(
@@ -80,7 +83,7 @@ def _view(watcher: Watcher) -> Group:
     table = Table(box=None, pad_edge=False, padding=(0, 0, 0, 1))
     table.add_column("project", max_width=17, no_wrap=True, overflow="crop")
     table.add_column("session")
-    for name in ("calls", "read:edit", "research", "blind", "int", "idle"):
+    for name in ("calls", *_RATES, "int", "idle"):
         table.add_column(name, justify="right")
     table.add_column("state")
     newest_first = watcher.sessions[::-1]
@@ -100,15 +103,12 @@ def _view(watcher: Watcher) -> Group:
 
 def _row(judged: Judged) -> list[str | Text]:
     snapshot, state = judged.session.snapshot, judged.report.state
-    changed = snapshot.total_edits + snapshot.total_writes
     idle = max(0, int(time.time() - snapshot.timestamp))
     return [
         plain(snapshot.project_id),
         plain(snapshot.session_id[:8]),
         f"{snapshot.total_tool_calls:,}",
-        f"{snapshot.read_edit_ratio:.2f}" if snapshot.total_edits else "-",
-        f"{snapshot.research_mutation_ratio:.2f}" if changed else "-",
-        f"{snapshot.blind_edit_rate:.0%}" if changed else "-",
+        *(rate.format(rate.of(snapshot)) for rate in _RATES.values()),
         str(snapshot.total_interrupts),
         f"{idle}s" if idle < 60 else f"{idle // 60}m" if idle < 3600 else ">1h",
         Text(state, STATE_STYLES[state]),

@@ -71,11 +71,12 @@ def test_it_signs_every_50_calls_and_after_a_pause_with_the_service_down(folder,
 def test_the_table_shows_only_running_sessions_with_the_verdict_of_their_past(folder):
     for day in range(15):
         os.utime(Transcript(start=MARCH - (day + 1) * 86400).work(8, 4).save(folder), (MARCH, MARCH))
-    log = Transcript().work(reads=8, edits=4)
+    log = Transcript().work(reads=8, edits=3)
+    log.call("Write", file_path="0.py", content="")  # it counts in read:edit, as it does in `scan`
     log.save(folder)
     result = nukez("watch", "--once", "--no-attest", env={"COLUMNS": "80"})
     [row] = [line.split() for line in result.stdout.splitlines()[1:]]
-    assert row == ["shop", log.id[:8], "12", "2.00", "2.00", "0%", "0", ">1h", "steady"]
+    assert row == ["shop", log.id[:8], "12", "2.0", "2.0", "0.0%", "0", ">1h", "steady"]
     assert signed_calls() == []
 
 

@@ -25,6 +25,7 @@ from ...demo.simulation import (
 )
 from ...drift import DriftReport
 from ...locker.verifying import verify
+from ...measure.rates import READS_PER_CHANGE
 from ...measure.snapshot import BehavioralSnapshot
 from ...status.project import project_baseline
 from ...verification.evidence.report import EvidenceVerification
@@ -213,7 +214,8 @@ def _lane(agent: Agent) -> Text:
     for before, after in pairwise(agent.trail):
         lane.append(*_mark(before, after))
     now = agent.trail[-1]
-    ratio = f"{now.read_edit_ratio:>4.1f} reads/edit" if now.total_edits else "   no edits yet"
+    reads = READS_PER_CHANGE.of(now)
+    ratio = "   no edits yet" if reads is None else f"{reads:>4.1f} reads/edit"
     return lane.append(" " * (CALLS - now.total_tool_calls) + f" {ratio}", "dim")
 
 
