@@ -72,6 +72,7 @@ def test_status_fetches_only_recent_sessions_blames_no_honest_service_and_still_
     machine, liar
 ):
     store(machine, CAREFUL, 40, 1)
+    assert resumed(machine).attestation == "unattested"  # its bookmark must not outlive the delivery
     assert deliver(machine.settings, 120).error is None
     listed = []
     liar.rewrite = in_listings(listed.extend)
