@@ -1,6 +1,7 @@
 """What works inside each of the real agents. The table in docs/reference/hooks.md rests on these tests."""
 
 import json
+import time
 
 import pytest
 
@@ -116,3 +117,18 @@ def test_the_model_is_nudged_and_sent_back_and_the_user_is_told_though_a_headles
     terminal.wait_for("The shop is tidy.")
     assert "recent work in this project differs from the usual" in sandbox.requests()
     assert "If the task is unfinished and you can go on, go on." in sandbox.requests()
+
+
+@pytest.mark.parametrize(("kind", "fork"), [(ClaudeCode, "--fork-session"), (OpenCode, "--fork")])
+def test_a_fork_that_copies_history_signs_only_its_own_calls_and_its_own_start(kind, fork, sandbox):
+    agent = kind(sandbox)
+    agent.ask(sandbox.script("Look twice.", agent.shell("ls"), agent.shell("ls -a"), {"text": "Seen."}))
+    sandbox.nukez("hooks", "install", "--agent", agent.name)
+
+    forked_at = time.time()
+    prompt = sandbox.script("Look a third time.", agent.shell("ls -l"), {"text": "Seen again."})
+    agent.ask(prompt, "--continue", fork)
+    assert any(prompt in line and "Look twice." in line for line in sandbox.requests().splitlines())
+    [last] = wait_for(lambda: [each for each in signed_snapshots(sandbox) if each["final"]], "the fork's end")
+    assert {each["total_tool_calls"] for each in signed_snapshots(sandbox)} == {1}
+    assert last["started_at"] >= forked_at

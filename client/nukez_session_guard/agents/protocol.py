@@ -4,6 +4,7 @@ A session is named by a path, its *source*. That is its transcript's file. In a 
 sessions, it is the store's path followed by the session's id, as in `opencode.db/ses_123`.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -30,6 +31,7 @@ class Transcript:
     rank: Rank  # of two sessions that hold the same history, the lower one made it
     size: int
     subagents: list[Path] = field(default_factory=list)
+    oldest: float = math.inf  # the time of its first entry, where a fork's may be before the session's start
 
 
 @dataclass(slots=True)

@@ -13,11 +13,13 @@ def first_reading(history: History, source: Path) -> LocalSession:
 
     `History` gives copied calls to their original only once it has read that, and no hook may have named it.
     """
-    known = history.session(identify(source).session_id)
+    transcript = identify(source)
+    known = history.session(transcript.session_id)
     session = history.update(source)
     if (known and known.active) or not session.active or not any(map(source.is_relative_to, places())):
         return session
-    since, seen = session.snapshot.start, {source}  # an original was last written to after its copy begins
+    # An original was last written to after the history that was copied from it begins.
+    since, seen = min(session.snapshot.start, transcript.oldest), {source}
     while beside := changed_since([source.parent], since).keys() - seen:
         seen |= beside
         earliest = min((each.snapshot.start for each in history.update_all(beside).sessions), default=since)

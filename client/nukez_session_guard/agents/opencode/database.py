@@ -1,6 +1,7 @@
 """OpenCode's database. It holds credentials too, so a connection can read only the tables of sessions."""
 
 import errno
+import math
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -48,6 +49,10 @@ class Store:
 
     def last_change(self, session_id: str) -> int:
         return next((int(_number(row[0])) for row in self._execute(_LAST_CHANGE, [session_id])), 0)
+
+    def first_message_time(self, session_id: str) -> float:
+        query = "SELECT min(time_created) FROM message WHERE session_id = ?"
+        return _number(self._execute(query, [session_id]).fetchone()[0]) / 1000 or math.inf
 
     def main_session(self, session_id: str) -> str:
         """The session that a subagent worked for, as far up as the database goes."""

@@ -80,9 +80,10 @@ class OpenCode:
             return transcript_of(self, source, header.id, header.start, self._families.subagents_of(source))
         with open_store(source.parent) as store:
             session, subagents = store.session(source.name), store.subagents(source.name)
+            oldest = store.first_message_time(source.name)
         session_id = printable_id(session.id)
         rank = (session.time.created / 1000, False, "", session_id)
-        return Transcript(self, source, session_id, rank, 0, [source.with_name(each) for each in subagents])
+        return Transcript(self, source, session_id, rank, 0, [*map(source.with_name, subagents)], oldest)
 
     def read(
         self, transcript: Transcript, state: Conversation, cursors: Cursors, claim: Claim
