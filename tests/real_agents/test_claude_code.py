@@ -1,7 +1,7 @@
 """Inside the real Claude Code: what the user sees, the pause, and the plugin."""
 
 import json
-import time
+import re
 
 import pytest
 
@@ -67,18 +67,19 @@ def test_a_pause_halts_it_before_the_next_call_and_run_says_so(claude, sandbox, 
     assert "Start afresh." not in sandbox.requests()
 
 
-def test_a_fork_signs_only_its_own_calls_and_its_own_start(claude, sandbox):
-    first = sandbox.script("Look twice.", claude.shell("ls"), claude.shell("ls -a"), {"text": "Seen."})
-    original = json.loads(claude.ask(first, "--output-format", "json").stdout)["session_id"]
-    sandbox.nukez("hooks", "install", "--agent", "claude-code")
+def test_the_plugin_alone_records_and_uninstall_says_how_to_remove_it(claude, sandbox):
+    def plugins():
+        return json.loads(sandbox.nukez("hooks", "status", "--json").stdout)["plugins"]
 
-    forked_at = time.time()
-    second = sandbox.script("Look a third time.", claude.shell("ls -l"), {"text": "Seen again."})
-    claude.ask(second, "--resume", original, "--fork-session")
-    [last] = wait_for(lambda: [each for each in signed_snapshots(sandbox) if each["final"]], "the fork's end")
-    assert {each["total_tool_calls"] for each in signed_snapshots(sandbox)} == {1}
-    assert last["session_id"] != original
-    assert last["started_at"] >= forked_at
+    sandbox.run(claude.program, "plugin", "marketplace", "add", ROOT)
+    sandbox.run(claude.program, "plugin", "install", "nukez@nukez")
+    claude.ask(sandbox.script("Look around.", claude.shell("ls"), {"text": "Nothing here."}))
+    assert wait_for(lambda: signed_snapshots(sandbox), "a snapshot")[0]["total_tool_calls"] == 1
+    assert plugins() == ["claude-code"]
+
+    [removal] = re.findall(r"`claude (.*)`", sandbox.nukez("uninstall").stderr)
+    sandbox.run(claude.program, *removal.split())
+    assert plugins() == []
 
 
 def test_the_marketplace_and_the_plugin_are_valid(claude, sandbox):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from .programs import need, script
+from .programs import missing, need, script
 from .waiting import wait_for
 
 MODEL_URL, SERVICE_URL = "http://127.0.0.1:4100", "http://127.0.0.1:4200"
@@ -53,7 +53,9 @@ class Sandbox:
             env=self.env,
             stdout=subprocess.PIPE,
         )
-        assert self._holder.stdout.readline(), "the sandbox did not start"
+        if not self._holder.stdout.readline():
+            self._holder.communicate()
+            missing("the right to make namespaces with `unshare`")
         [self._first] = psutil.Process(self._holder.pid).children()
         return self
 

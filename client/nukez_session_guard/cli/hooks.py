@@ -89,6 +89,7 @@ def uninstall(
             complain(
                 f"Still in {other.place.path}: {install_command(other.place, 'uninstall')} removes those."
             )
+    name_remaining_plugins()
 
 
 @command.command()
@@ -122,6 +123,11 @@ def describe_install(edits: Sequence[Edit]) -> Iterator[str]:
             yield f"The hooks are already in {place.path}"
         if awaits := place.hooks.awaited_approval(place.path):
             yield f"{title_of(place.agent)} runs no hook until you trust it: {awaits}."
+
+
+def name_remaining_plugins() -> None:
+    for agent, removal in installer.enabled_plugins().items():
+        complain(f"{title_of(agent)} still has the plugin, which goes on recording: `{removal}` removes it.")
 
 
 def raise_errors(edits: Sequence[Edit]) -> None:
@@ -162,6 +168,7 @@ def _status_dict(health: HookHealth, installations: list[Installation], pid: int
             }
             for each in installations
         ],
+        "plugins": health.plugins,
         "last_fired": health.last_fired,
         "worker_pid": pid,
         "faults": health.faults,
@@ -180,7 +187,9 @@ def _print_status(health: HookHealth, installations: list[Installation], pid: in
             say(f"             Not trusted yet, so they don't run: {each.awaits}")
         if each.outdated:
             say(f"             Not as this release writes them: {install_command(place)} updates them")
-    if not installations:
+    for agent in health.plugins:
+        say(f"Installed:   as a plugin of {title_of(agent)}")
+    if not (installations or health.plugins):
         say("Installed:   no. Run `nukez hooks install`")
     say(f"Last fired:  {minute(health.last_fired) if health.last_fired else 'never'}")
     say(f"Worker:      {f'running (process {pid})' if pid else 'idle; the next hook starts it'}")

@@ -157,7 +157,7 @@ def join(
             complain(f"warning: {name} is set in this shell, and wins over the team's service: unset it")
     facts = _place(team, key.identity)
     lines = [f"You are in {facts['name']} as {facts['member']} ({facts['role']}).", *delivery.lines()]
-    if shared and role != "agent" and not hook_health(settings.home, time.time()).installations:
+    if shared and role != "agent" and not hook_health(settings.home, time.time()).hooked:
         lines.append("`nukez init` installs the hooks that send your new sessions.")
     if role != "agent":
         lines.append("`nukez status --team` shows how everyone is doing.")

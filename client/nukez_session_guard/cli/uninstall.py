@@ -10,6 +10,7 @@ from ..home.settings import Settings, load_settings
 from ..hooks.install import uninstall_everywhere
 from ..hooks.launch import stop_worker
 from ..signing.keys import key_path
+from .hooks import name_remaining_plugins
 from .terminal import JsonOption, YesOption, complain, confirm, say, say_json
 
 
@@ -40,6 +41,7 @@ def command(yes: YesOption = False, as_json: JsonOption = False) -> None:
             say(f"Your receipts are kept in {receipts}. `nukez export` writes them as files.")
         if home.exists():
             say(f"To forget everything, delete {home}")
+    name_remaining_plugins()
     for error in errors:
         complain(f"nukez: {error}")
     raise typer.Exit(2 if errors else 0)

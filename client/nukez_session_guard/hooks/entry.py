@@ -5,7 +5,7 @@ import os
 import sys
 
 from ..agents.hooks.flags import AGENT, DEFAULT_HOME, NUDGE, STOP_GUARD, value_of
-from ..agents.hooks.payloads import DEFAULT_AGENT, Payload, Reply, read_payload
+from ..agents.hooks.payloads import DEFAULT_AGENT, SESSION_END, TURN_END, Payload, Reply, read_payload
 from ..home.folder import home_folder
 from .launch import wake_worker
 from .mailbox import Mailbox, file_key
@@ -39,7 +39,8 @@ def main(arguments: list[str]) -> int:
         elif paused:
             reply = payload.halt(paused)
             _leave_note(mailbox, agent, payload)
-            _tell_run(paused)
+            if payload.moment not in (TURN_END, SESSION_END):  # by then it has finished anyway
+                _tell_run(paused)
         else:
             _leave_note(mailbox, agent, payload)
             reply = reply_to(payload, mailbox, nudge=NUDGE in arguments, stop_guard=STOP_GUARD in arguments)

@@ -72,6 +72,11 @@ def remembered_places(home: Path) -> list[Place]:
     ]
 
 
+def enabled_plugins() -> dict[str, str]:
+    """The agents that have our hooks from a marketplace, each with the command that removes them."""
+    return {agent: removal for agent, hooks in all_hooks().items() if (removal := hooks.enabled_plugin())}
+
+
 def install(home: Path, scope: Scope, agents: Sequence[str] = (), **options: bool | None) -> list[Edit]:
     """`options` are `stop_guard`, `nudge` and `status_line`. One that is None stays as it was installed."""
     chosen = chosen_agents(agents)

@@ -13,7 +13,7 @@ from ..agents.hooks.registry import hooks_of, title_of
 from ..errors import InputError, StateError
 from ..home.dates import minute
 from ..home.settings import load_settings
-from ..hooks.install import Place, places, remembered_places
+from ..hooks.install import Place, enabled_plugins, places, remembered_places
 from ..hooks.launch import worker_pid
 from ..hooks.mailbox import DELIVERY, Mailbox
 from ..locker.outbox import Outbox
@@ -35,19 +35,25 @@ class Installation:
 @dataclass(frozen=True)
 class HookHealth:
     installations: tuple[Installation, ...]
+    plugins: tuple[str, ...]  # the agents that have the hooks from a marketplace
     last_fired: float | None
     faults: tuple[str, ...]  # why sessions go unrecorded now, each with its fix
     delivery_error: str | None  # no fault: the outbox keeps what was signed
     last_error: str | None  # perhaps long over
     last_error_at: float | None
 
+    @property
+    def hooked(self) -> bool:
+        return bool(self.installations or self.plugins)
+
 
 def hook_health(home: Path, now: float) -> HookHealth:
     mailbox = Mailbox(home)
     installations, faults = _survey(home)
-    for agent in dict.fromkeys(each.place.agent for each in installations):
+    plugins = tuple(enabled_plugins())
+    for agent in dict.fromkeys([*(each.place.agent for each in installations), *plugins]):
         faults += hooks_of(agent).switched_off()
-    if installations:
+    if installations or plugins:
         faults += _unwritable(mailbox)
     for installation in installations:
         faults += _silence(mailbox, installation, now)
@@ -55,6 +61,7 @@ def hook_health(home: Path, now: float) -> HookHealth:
     faults += _problems(mailbox, now)
     return HookHealth(
         installations=tuple(installations),
+        plugins=plugins,
         last_fired=mailbox.modified("fired"),
         faults=tuple(dict.fromkeys(faults)),
         delivery_error=_delivery_error(mailbox),

@@ -126,7 +126,7 @@ def project_status(settings: Settings, project: str, now: float | None = None) -
         stale=tuple(dict.fromkeys(stale)),
         fleet_alert=load_fleet(settings, now).health.fleet_alert,
         paused=pause_reason(settings.home),
-        hooked=bool(hooks.installations),
+        hooked=hooks.hooked,
     )
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import time
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -125,6 +126,10 @@ def test_the_plugin_has_the_hooks_that_shared_settings_get():
     plugin = ClaudeSettings(ROOT / "plugin/hooks/hooks.json")
     plugin.add(HookCommand())
     assert not plugin.changed
+    # Claude Code updates a plugin only when its version changes.
+    assert json.loads((ROOT / "plugin/.claude-plugin/plugin.json").read_text())["version"] == version(
+        "nukez-agent"
+    )
 
 
 def test_the_status_line_is_set_up_unless_the_user_has_one(cli, files):

@@ -15,6 +15,7 @@ from ..hooks.settings_file import Json, SettingsFile, handler, handler_after_cal
 from .discovery import config_folders
 
 _STATUS_LINE_SECONDS = 10
+_PLUGIN = "nukez@nukez"  # its name, and its marketplace's
 
 
 class ClaudeSettings(SettingsFile):
@@ -91,6 +92,13 @@ class ClaudeCodeHooks(Hooks):
             yield from (f"disableAllHooks is set in {path}: remove it" for path in said if said[path] is True)
             if any(isinstance(value, bool) for value in said.values()):
                 return
+
+    def enabled_plugin(self) -> str | None:
+        for scope in reversed(Scope):
+            for file in _readable(scope):
+                if isinstance(plugins := file.settings.get("enabledPlugins"), dict) and _PLUGIN in plugins:
+                    return f"claude plugin uninstall {_PLUGIN} --scope {scope}" if plugins[_PLUGIN] else None
+        return None
 
     def transcripts_covered(self, scope: Scope, path: Path) -> list[Path]:
         if scope is Scope.USER:

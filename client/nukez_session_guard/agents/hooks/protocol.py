@@ -58,6 +58,10 @@ class Hooks(ABC):
         """The settings that keep all hooks from running here, each with its fix."""
         yield from ()
 
+    def enabled_plugin(self) -> str | None:
+        """If the user has our hooks as a plugin that the agent installed, the command that removes it."""
+        return None
+
     def awaited_approval(self, path: Path) -> str | None:
         """What the user has yet to do before the agent runs the hooks in this file."""
         return None
