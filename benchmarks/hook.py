@@ -1,4 +1,4 @@
-"""Time a PostToolUse hook against `python -c pass`, and measure what its worker costs.
+"""Time the hooks and the status line against `python -c pass`, and measure what its worker costs.
 
     python benchmarks/hook.py [--rounds 40] [--megabytes 100]
 
@@ -21,6 +21,7 @@ from pathlib import Path
 
 import psutil
 
+from nukez_session_guard.agents.hooks.command import HookCommand
 from nukez_session_guard.history import History
 from nukez_session_guard.home.folder import home_folder
 from nukez_session_guard.hooks.launch import worker_pid
@@ -29,6 +30,8 @@ MOST_TIMES_PYTHON = 5
 SECONDS_BETWEEN_CALLS = 1.3  # slow enough that the worker reads after every call, which is its worst case
 
 HOOK = [str(Path(sys.executable).with_name("nukez")), "hook"]
+STATUS_LINE = [HOOK[0], "statusline"]
+BEFORE_CALL = ["sh", "-c", HookCommand((HOOK[0],)).if_paused()]  # all that Claude Code and Codex wait for
 PYTHON = [sys.executable, "-c", "pass"]
 
 
@@ -80,7 +83,7 @@ def home() -> Path:
 
 
 def run(command: list[str], event: bytes) -> float:
-    """Seconds until the command has exited and its pipes are closed, which is what Claude Code waits for."""
+    """Seconds until the command has exited and its pipes are closed, which is what an agent waits for."""
     began = time.perf_counter()
     subprocess.run(command, input=event, capture_output=True, check=True)
     return time.perf_counter() - began
@@ -97,16 +100,18 @@ def end_worker() -> None:
         time.sleep(0.01)
 
 
-def compare(case: str, session: Session, rounds: int, after: Callable[[], None] = lambda: None) -> float:
+def compare(
+    case: str, session: Session, rounds: int, after: Callable[[], None] = lambda: None, hook: list[str] = HOOK
+) -> float:
     pythons, hooks = [], []
     for _ in range(rounds):
         event = session.call()
         pythons.append(run(PYTHON, event))
-        hooks.append(run(HOOK, event))
+        hooks.append(run(hook, event))
         after()
-    python, hook = statistics.median(pythons), statistics.median(hooks)
-    print(f"{case:<36} python {python * 1e3:5.1f} ms, hook {hook * 1e3:5.1f} ms, ratio {hook / python:.1f}")
-    return hook / python
+    python, ours = statistics.median(pythons), statistics.median(hooks)
+    print(f"{case:<36} python {python * 1e3:5.1f} ms, hook {ours * 1e3:5.1f} ms, ratio {ours / python:.1f}")
+    return ours / python
 
 
 def worker_cost(session: Session, calls: int = 15) -> None:
@@ -123,6 +128,8 @@ def measure(scratch: Path, rounds: int, megabytes: float) -> list[float]:
     session.catch_up()
     print(f"The worker starts in {worker_cpu():.2f} s of CPU. Medians of {rounds} rounds:")
     ratios = [compare("start of a transcript", session, rounds)]
+    ratios.append(compare("the test for a pause, before a call", session, rounds, hook=BEFORE_CALL))
+    ratios.append(compare("the status line", session, rounds, hook=STATUS_LINE))
     worker_cost(session)
     while session.path.stat().st_size < megabytes * 1e6:
         session.call()
@@ -144,8 +151,9 @@ def main() -> int:
     parser.add_argument("--megabytes", type=float, default=100)
     options = parser.parse_args()
     for name in list(os.environ):
-        if name.startswith(("NUKEZ_", "XDG_", "PYTHONDONTWRITEBYTECODE")):  # an installed package is compiled
+        if name.startswith(("NUKEZ_", "XDG_", "CODEX_", "GEMINI_", "COPILOT_", "OPENCODE_")):
             del os.environ[name]
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is compiled
     with tempfile.TemporaryDirectory() as folder:
         os.environ.update(dict.fromkeys(("HOME", "CLAUDE_CONFIG_DIR", "NUKEZ_HOME", "LOCALAPPDATA"), folder))
         os.environ["NUKEZ_URL"] = "http://127.0.0.1:1"
