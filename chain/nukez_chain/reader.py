@@ -1,7 +1,7 @@
 """What a reader of any chain can do. It trusts the node for what is on the chain, and nobody else."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
@@ -53,6 +53,11 @@ class ChainReader(ABC):
         self._node = node
         self.chain = chain
         """The chain's CAIP-2 name."""
+        self._expected: dict[str, None] = {}
+
+    def expect(self, transaction_ids: Iterable[str]) -> None:
+        """Name transactions that will be asked for, in order, so that a reader can ask about many at once."""
+        self._expected |= dict.fromkeys(transaction_ids)
 
     @abstractmethod
     def transaction(self, transaction_id: str) -> Transaction | None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -12,10 +13,12 @@ from solders.transaction import VersionedTransaction
 
 from .errors import ChainError, Lagging, NoHistory, Refused, Unreadable
 from .reader import ChainReader, Funds, Transaction
+from .rpc import Node
 
 MEMO_PROGRAM = Pubkey.from_string("MemoSq4gqABAXKb96qnH8TysNcWxMyWCqXgDLGmfcHr")
 SIGNATURE_FEE = 5_000
 PAGE, SHORT_PAGE = 1_000, 25
+STATUSES_PER_CALL = 256  # the most that a node takes
 # The block was cleaned up, is missing or was skipped; the node keeps no history; or it doesn't know the
 # transaction that a page was to start from.
 NO_HISTORY_CODES = frozenset({-32001, -32004, -32007, -32009, -32011, -32020})
@@ -56,7 +59,7 @@ class Listed(Status, kw_only=True):
 
 
 class _Statuses(msgspec.Struct):
-    value: tuple[Status | None]
+    value: list[Status | None]
 
 
 class _Fetched(msgspec.Struct, rename="camel"):
@@ -79,11 +82,21 @@ def memos(transaction: VersionedTransaction) -> tuple[str, ...]:
     )
 
 
+def _is_signature(text: str) -> bool:
+    try:
+        Signature.from_string(text)
+    except ValueError:
+        return False
+    return True
+
+
 class SolanaReader(ChainReader):
+    def __init__(self, node: Node, chain: str) -> None:
+        super().__init__(node, chain)
+        self._read_ahead: dict[str, Status | None] = {}
+
     def transaction(self, transaction_id: str) -> Transaction | None:
-        try:
-            Signature.from_string(transaction_id)
-        except ValueError:
+        if not _is_signature(transaction_id):
             return None
         try:
             # The status comes first, because some nodes ignore the commitment in getTransaction.
@@ -93,9 +106,27 @@ class SolanaReader(ChainReader):
             return None
 
     def status(self, transaction_id: str) -> Status | None:
+        """The statuses of expected transactions come along. Each is used once, since a status can change."""
+        if transaction_id not in self._read_ahead:
+            self._expected.pop(transaction_id, None)
+            along = list(islice(self._expected, STATUSES_PER_CALL - 1))
+            for each in along:
+                del self._expected[each]
+            try:
+                self._read_statuses([transaction_id, *filter(_is_signature, along)])
+            except ChainError as error:
+                if not along or error.retry_after:
+                    raise
+                self._expected.clear()  # some providers take only a few at once
+                self._read_statuses([transaction_id])
+        return self._read_ahead.pop(transaction_id)
+
+    def _read_statuses(self, asked: list[str]) -> None:
         search = {"searchTransactionHistory": True}
-        statuses: _Statuses = self._past(_Statuses, "getSignatureStatuses", [transaction_id], search)
-        return statuses.value[0]
+        statuses: _Statuses = self._past(_Statuses, "getSignatureStatuses", asked, search)
+        if len(statuses.value) != len(asked):
+            raise ChainError(f"the node gave {len(statuses.value)} statuses for {len(asked)} transactions")
+        self._read_ahead |= zip(asked, statuses.value, strict=True)
 
     def fetch(self, transaction_id: str, status: Status) -> Transaction:
         """A transaction whose status is known. Raises `NoHistory` or `Unreadable`."""

@@ -1,7 +1,7 @@
 """Step 7: what the chains say of a receipt's anchors."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from nukez_chain import ChainError, ChainReader, Transaction
@@ -43,6 +43,12 @@ class Chains:
         self._nodes: dict[LogKey | None, Nodes] = {}
         self._outcomes: dict[object, ConfirmedAnchor | str] = {}
         self._failures: dict[str, list[ChainError]] = defaultdict(list)
+        self._expected: dict[str, list[str]] = defaultdict(list)
+
+    def expect(self, anchors: Iterable[Anchor]) -> None:
+        """Name the anchors that will be asked about, which spares requests."""
+        for anchor in anchors:
+            self._expected[anchor.chain].append(anchor.transaction)
 
     def confirm_anchors(
         self, receipt: AnyReceipt, key: LogKey | None
@@ -77,6 +83,7 @@ class Chains:
             raise ChainError(str(failures[-1]))
         try:
             reader = nodes.reader(anchor.chain)
+            reader.expect(self._expected.pop(anchor.chain, ()))
             found = reader.transaction(anchor.transaction)
         except ChainError as error:
             if type(error) is ChainError:  # its subclasses are answers, about that one transaction
@@ -90,6 +97,7 @@ class Chains:
     def close(self) -> None:
         """Hang up, and forget the answers. It can be used again."""
         self._failures.clear()
+        self._expected.clear()
         self._outcomes.clear()
         while self._nodes:
             self._nodes.popitem()[1].close()

@@ -199,6 +199,19 @@ def test_a_transaction_is_fetched_once(check, document, service):
         assert check(document, "--rpc", node.url, without="--rpc").status == 0
     transactions = {anchor["transaction"] for each in document["receipts"] for anchor in each["anchors"]}
     assert sum(b"getTransaction" in each.body for each in node.requests) == len(transactions) > 1
+    assert len(node.requests) == len(transactions) + 2  # the chain's name, and all the statuses
+
+
+def test_a_node_that_takes_one_status_at_a_time_is_enough(check, document, service):
+    def refuse_several(request, _):
+        call = json.loads(request.body)
+        if call["method"] == "getSignatureStatuses" and len(call["params"][0]) > 1:
+            return {"jsonrpc": "2.0", "id": 1, "error": {"code": -32602, "message": "over your plan's size"}}
+        return None
+
+    with Liar(service.chain_url) as node:
+        node.rewrite = refuse_several
+        assert check(document, "--rpc", node.url, without="--rpc").status == 0
 
 
 def test_a_node_that_is_down_is_not_asked_about_every_anchor(check, document, service):

@@ -183,6 +183,7 @@ def _check_anchor_proofs(held: Sequence[_Held]) -> None:
 def _confirm_anchors(held: Sequence[_Held], chains: Chains) -> list[str]:
     """Raises unless each receipt has an anchor that passes. Returns why others were not checked."""
     spare, lacking = dict[str, None](), dict[str, None]()
+    chains.expect(anchor for each in held for anchor in each.receipt.anchors)
     for each in held:
         with _naming(each.place):
             each.anchors, doubts = chains.confirm_anchors(each.receipt, each.key)
