@@ -96,8 +96,8 @@ class History:
         """Read only what has changed in the agents' own places, and what an older revision counted."""
         began, here = time.time(), places()
         with self._reading() as connection:
-            rows = connection.execute("SELECT path, read_at, readers FROM places").fetchall()
-            read_at = {path: at for path, at, readers in rows if readers == _READERS and at <= began}
+            query = "SELECT path, read_at FROM places WHERE readers = ? AND read_at <= ?"
+            read_at = dict(connection.execute(query, (_READERS, began)).fetchall())
             sources = set() if read_at else _outdated_sources(connection)
         for place in here:
             since = read_at.get(os.fsencode(place), 0.0) - CLOCK_TICK_SECONDS

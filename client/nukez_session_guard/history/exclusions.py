@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from ..errors import InputError
 from ..home.database import Database
@@ -105,7 +106,9 @@ class Exclusions:
         return merged | {name for name in aliases if resolve_alias(name, aliases) in merged}
 
 
-def _rows_of(database: Database, table: str, column: str, names: set[str] | None) -> list[tuple[str, str]]:
+def _rows_of(database: Database, table: str, column: str, names: set[str] | None) -> list[tuple[str, Any]]:
     """The project and one more column of a table, for the projects with these names or for all."""
     condition = "true" if names is None else f"project IN ({', '.join('?' * len(names))})"
-    return database.rows(f"SELECT project, {column} FROM {table} WHERE {condition}", *names or ())
+    # A name that is no text is read too, and reported as damage: passing over it would send its project.
+    query = f"SELECT project, {column} FROM {table} WHERE {condition} OR project >= x''"
+    return database.typed(tuple[str, Any], query, *names or ())

@@ -8,6 +8,8 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+import msgspec
+
 from ..errors import RebuiltError, StateError
 from .damage import damaged, is_rebuilt, rebuilt_message
 
@@ -65,6 +67,10 @@ class Database:
             return []
         with self.reading() as connection:
             return [decode_row(read, *row) for row in connection.execute(query, values)]
+
+    def typed(self, row_type: type[T], query: str, *values: object) -> list[T]:
+        """As `rows`, where a column of another type than in the tuple `row_type` is damage."""
+        return self.decoded(lambda *row: msgspec.convert(row, row_type), query, *values)
 
     def value(self, query: str, *values: object) -> Any:
         """The first column of the first row, or None."""

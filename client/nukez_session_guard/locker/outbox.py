@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from nukez_protocol import LogKey, Submission
-from nukez_protocol.submission import Oev
 
 from ..history.exclusions import Exclusions
 from ..home.settings import Settings, load_settings
-from .schema import State, open_database, read_snapshot, store_snapshot
+from .schema import State, open_database, read_submission, store_snapshot
 
 _CONFIGURED_SERVICE = ""
 _NO_SERVICE = "none"
@@ -63,8 +62,8 @@ class Outbox:
     def waiting(self, limit: int, only: str | None = None) -> list[Submission]:
         """The oldest snapshots that may go to this service, or `only` the one with that receipt id."""
         return self._database.decoded(
-            lambda text, *oev: Submission(text, read_snapshot(text, oev[0]), Oev(*oev)),
-            f"""SELECT signed_text, content_hash, signer, signature FROM snapshots WHERE id IN (
+            read_submission,
+            f"""SELECT receipt_id, signed_text, content_hash, signer, signature FROM snapshots WHERE id IN (
                 SELECT id FROM snapshots WHERE {_DELIVERABLE}
                     AND (?5 IS NULL OR receipt_id = ?5) ORDER BY id LIMIT ?6)
             ORDER BY id""",
@@ -157,8 +156,8 @@ class Outbox:
     def waiting_since(self) -> float | None:
         """When the oldest snapshot that counts as waiting was put in the outbox."""
         query = f"SELECT min(queued_at) FROM snapshots WHERE {_CLAIMABLE}"
-        since: float | None = self._database.value(query, *self._selection("waiting"))
-        return since
+        rows = self._database.typed(tuple[float | None], query, *self._selection("waiting"))
+        return rows[0][0] if rows else None
 
     def state(self, receipt_id: str) -> State | Literal["excluded"] | None:
         query = "SELECT state, project FROM snapshots WHERE receipt_id = ?"
@@ -192,7 +191,8 @@ class Outbox:
 
     def _selection(self, state: State) -> tuple[str, str, str, str]:
         """The parameters ?1 to ?4 of the conditions above."""
-        projects = [project for (project,) in self._database.rows(_PROJECTS, state) if project is not None]
+        rows = self._database.typed(tuple[str | None], _PROJECTS, state)
+        projects = [project for (project,) in rows if project is not None]
         allowed = sorted(set(projects) - self._exclusions.among(projects))
         configured = load_settings(home=self._home).url == self._service
         return state, json.dumps(allowed), self._service, _CONFIGURED_SERVICE if configured else self._service

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from nukez_protocol import Submission
-from nukez_protocol.submission import content_hash
+from nukez_protocol.submission import Oev, content_hash
 
 from ..home.database import Database
 
@@ -79,6 +79,14 @@ def read_snapshot(text: str, digest: str) -> dict[str, Any]:
         raise ValueError("the text has another hash")
     snapshot: dict[str, Any] = json.loads(text)
     return snapshot
+
+
+def read_submission(receipt_id: str, text: str, digest: str, signer: str, signature: str) -> Submission:
+    """Raises if the row is not what its id was derived from, since no receipt would ever take it out."""
+    oev = Oev(digest, signer, signature)
+    if oev.receipt_id != receipt_id:
+        raise ValueError("the statement has another id")
+    return Submission(text, read_snapshot(text, digest), oev)
 
 
 def store_snapshot(

@@ -12,12 +12,11 @@ from nukez_protocol.furthest import progress
 from nukez_protocol.series import series_number
 from nukez_protocol.signatures import normal_identity
 from nukez_protocol.snapshot import signed_text
-from nukez_protocol.submission import Oev
 
 from ..home.database import decode_row
 from ..home.settings import Settings
 from .former_keys import FormerKeys
-from .schema import open_database, read_snapshot, store_snapshot
+from .schema import open_database, read_snapshot, read_submission, store_snapshot
 from .series import end_series, take_number
 
 _OWN_KEYS = "SELECT ?1 UNION SELECT former FROM former_keys WHERE successor = ?1"
@@ -147,8 +146,8 @@ class Streams:
         Those of former keys are among them. A session of which anything was erased is not.
         """
         return self._database.decoded(
-            lambda text, *oev: Submission(text, read_snapshot(text, oev[0]), Oev(*oev)),
-            f"""SELECT signed_text, content_hash, signer, signature FROM snapshots JOIN (
+            read_submission,
+            f"""SELECT receipt_id, signed_text, content_hash, signer, signature FROM snapshots JOIN (
                 SELECT id, max(state = 'erased') OVER (PARTITION BY project, session) AS erased,
                     row_number() OVER (
                         PARTITION BY signer, project, session,

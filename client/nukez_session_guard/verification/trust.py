@@ -29,6 +29,8 @@ _MIGRATIONS = [
     ]
 ]
 
+_SignerRow = tuple[str, str, int, str | None]
+
 
 @dataclass(frozen=True)
 class LogPin:
@@ -74,7 +76,7 @@ class Pins:
         )
         return [
             SignerPin(service, chain, signer, bool(first), rpc_url)
-            for chain, signer, first, rpc_url in self._database.rows(query, service)
+            for chain, signer, first, rpc_url in self._database.typed(_SignerRow, query, service)
         ]
 
     def meet(self, client: "ServiceClient") -> WellKnown:

@@ -72,6 +72,11 @@ def test_a_damaged_file_is_left_alone_and_the_message_says_what_deleting_it_lose
         ("attestations.db", "UPDATE snapshots SET signed_text = replace(signed_text, '12', '13')", STATUS),
         ("attestations.db", "UPDATE snapshots SET signed_text = x'ff'", ("scan", "--attest")),
         ("attestations.db", "UPDATE receipts SET receipt = '[]'", ("verify", "--offline")),
+        ("attestations.db", "UPDATE snapshots SET state = 'waiting', signature = 'x'", ("flush",)),
+        ("attestations.db", "UPDATE snapshots SET state = 'waiting', receipt_id = id", ("flush",)),
+        ("attestations.db", "UPDATE snapshots SET state = 'waiting', project = x'ff'", STATUS),
+        ("attestations.db", "UPDATE snapshots SET state = 'waiting', queued_at = 'soon'", STATUS),
+        ("trust.db", "UPDATE anchor_signers SET signer = x'ff'", ("trust", "--list")),
         ("baselines.db", "UPDATE choices SET pinned_to = 'soon'", STATUS),
         ("trust.db", "UPDATE log_keys SET key = 'x'", ("trust", "--list")),
         ("trust.db", "UPDATE log_keys SET key = CAST(x'ff' AS TEXT)", ("trust", "--list")),
@@ -85,6 +90,13 @@ def test_a_damaged_row_is_named_as_damage(cli, home, name, statement, command):
     result = cli(*command)
     assert result.status == 2
     assert f"{name} is damaged" in result.err
+
+
+def test_a_damaged_exclusion_sends_nothing(cli, home):
+    cli("exclude", "shop")
+    change_rows(home / "attestations.db", "UPDATE snapshots SET state = 'waiting'")
+    change_rows(home / "exclusions.db", "UPDATE excluded SET project = x'ff'")
+    assert "exclusions.db is damaged" in cli("flush").err
 
 
 @pytest.mark.parametrize("damage", [*DAMAGE, "a row"])
