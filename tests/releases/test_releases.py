@@ -90,3 +90,7 @@ def test_sqlite_the_embedded_chain_and_the_clients_state(kept, monkeypatch):
         assert len(answer("scan", "--attest")["sessions"]) == 12
         assert service.size == 15  # the one in the outbox has arrived, and no session was signed again
         assert answer("monitor", "--once")["result"] == "passed"
+        made = answer(
+            "compare", "date=..2026-03-07", "date=2026-03-08..", "--evidence", "out.json", "--project", "shop"
+        )
+        assert (made["evidence"]["renumbered"], verify("out.json").result) == (12, "passed")

@@ -43,7 +43,7 @@ class SharedSessions:
         """Each project's name, number of sessions and last report, but for those dated in the future."""
         query = """SELECT project, count(*), max(timestamp) FROM shared_sessions
             WHERE team = ? AND signer = ? AND timestamp <= ? GROUP BY project"""
-        return self._database.rows(query, self._team, signer, now + AHEAD_SECONDS)
+        return self._database.typed(tuple[str, int, float], query, self._team, signer, now + AHEAD_SECONDS)
 
     def last_reported(self, signer: str) -> float | None:
         query = "SELECT max(timestamp) FROM shared_sessions WHERE team = ? AND signer = ?"
@@ -90,7 +90,8 @@ class SharedSessions:
         self, log_key: LogKey, signer: str | None, since: float | None
     ) -> dict[Session, tuple[Position, str]]:
         """The sessions of one log. With `since`, the last one logged and the recent ones near it."""
-        rows = self._database.rows(
+        rows = self._database.typed(
+            tuple[str, str, str, int, float, int, str],
             f"""SELECT signer, project, session, tool_calls, timestamp, log_index, entry FROM shared_sessions
             WHERE {_SELECTED} AND log_key = ?3 AND entry NOT NULL ORDER BY log_index DESC LIMIT ?4""",
             self._team,

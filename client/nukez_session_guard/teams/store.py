@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import msgspec
+
 from nukez_protocol import LogKey
 from nukez_protocol.roster import LoggedRecord, Roster, build_roster
 
@@ -107,7 +109,7 @@ def _read(connection: sqlite3.Connection, team_id: str) -> Team | None:
             WHERE team = ? ORDER BY log_index"""
         rows = connection.execute(query, [team_id])
         records = tuple(LoggedRecord(stored_record(*columns), index) for index, *columns in rows)
-        return Team(url, str(LogKey.parse(log_key)), records, build_roster(records))
+        return Team(msgspec.convert(url, str), str(LogKey.parse(log_key)), records, build_roster(records))
 
     row = connection.execute("SELECT url, log_key FROM teams WHERE team = ?", [team_id]).fetchone()
     return decode_row(team, *row) if row else None

@@ -29,8 +29,6 @@ _MIGRATIONS = [
     ]
 ]
 
-_SignerRow = tuple[str, str, int, str | None]
-
 
 @dataclass(frozen=True)
 class LogPin:
@@ -74,9 +72,9 @@ class Pins:
         query = (
             "SELECT chain, signer, first_use, rpc_url FROM anchor_signers WHERE service = ? ORDER BY rowid"
         )
+        rows = self._database.typed(tuple[str, str, int, str | None], query, service)
         return [
-            SignerPin(service, chain, signer, bool(first), rpc_url)
-            for chain, signer, first, rpc_url in self._database.typed(_SignerRow, query, service)
+            SignerPin(service, chain, signer, bool(first), rpc_url) for chain, signer, first, rpc_url in rows
         ]
 
     def meet(self, client: "ServiceClient") -> WellKnown:

@@ -1,8 +1,12 @@
+import random
 import sqlite3
 
 import pytest
 
+from nukez_protocol import sign_snapshot
+from nukez_protocol.furthest import progress
 from nukez_session_guard.home.settings import load_settings
+from nukez_session_guard.locker.outbox import Outbox
 from nukez_session_guard.locker.streams import Streams
 from support.samples import Key, snapshot
 
@@ -58,3 +62,21 @@ def test_a_selection_takes_the_same_steps_at_ten_times_the_history(selection, mo
     before = cost()
     sign_sessions(key, range(800, 980))
     assert 0 < cost() <= before + 5
+
+
+def test_the_sql_picks_the_snapshot_that_the_protocol_calls_furthest():
+    dice, key, settings = random.Random(1), Key(), load_settings()
+    snapshots = [
+        snapshot(
+            session_id=f"s{number % 20}",
+            total_tool_calls=dice.choice([9, 10, 2**53 - 1]),
+            timestamp=dice.choice([9, 9.5, 10, 10**30]),
+            stored=number,
+        )
+        for number in range(160)
+    ]
+    Outbox(settings).add(*(sign_snapshot(each, key) for each in snapshots))
+    expected = {each["session_id"]: each for each in sorted(snapshots, key=progress)}
+    streams = Streams(settings)
+    for found in (streams.furthest(key.identity), streams.in_each_series(key.identity, ["orchard"])):
+        assert {each.snapshot["session_id"]: each.snapshot for each in found} == expected
