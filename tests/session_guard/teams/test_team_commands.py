@@ -195,9 +195,14 @@ def test_another_machine_with_the_key_finds_its_teams_and_several_need_a_name(cr
     assert crew.seen() == {("orchard", "lead"): 1}
 
 
-def test_a_team_outlives_a_restore_and_a_new_origin(start_service, scratch):
-    service = start_service()
-    crew = Crew(Machine(scratch / "nukez", service.url), scratch)
+def test_an_allowed_team_admits_its_keys_and_outlives_a_restore_and_a_new_origin(start_service, scratch):
+    lead = Machine(scratch / "nukez")
+    service = start_service(NUKEZ_ALLOWED_SIGNERS=lead.key.identity)
+    lead.url = service.url
+    crew = Crew(lead, scratch)
+    refused = crew.stranger().nukez("team", "join", crew.invite("early"), "--yes")
+    assert (refused.status, "signer_not_allowed" in refused.err) == (2, True)
+    assert service.run("allow", crew.id).returncode == 0
     service.stop()
     restore = Log(service.data_dir, {}, None).back_up()
     service.start()
@@ -213,8 +218,9 @@ def test_a_team_outlives_a_restore_and_a_new_origin(start_service, scratch):
     succeed(crew.lead, "trust", service.url)
     assert "the roster went backwards" in crew.caught()
     succeed(member, "trust", service.url)
-    for machine in (crew.lead, member):
-        assert machine.nukez("flush", "--all").err == ""
+    # The member's snapshots go before the join that admits its key, so they need a second round.
+    rounds = [machine.nukez("flush", "--all") for machine in (crew.lead, member, member)]
+    assert [(ran.status, ran.err) for ran in rounds] == [(0, ""), (1, ""), (0, "")]
     assert crew.seen() == crew.seen(member) == {("orchard", "member"): 2}
 
 
