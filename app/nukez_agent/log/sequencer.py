@@ -33,7 +33,7 @@ GONE = {
 }
 
 _GATHER_STEPS = 5
-_TURNS_A_REQUEST = 4  # of the event loop, from one answer to the queueing of that client's next request
+_TURNS_A_REQUEST = 6  # of the event loop, from one answer to the queueing of that client's next request
 
 
 class Place(NamedTuple):

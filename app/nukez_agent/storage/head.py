@@ -1,6 +1,7 @@
 """The log's head: its key, its size and its newest checkpoint."""
 
 import secrets
+from functools import lru_cache
 from typing import NamedTuple
 
 from sqlalchemy import bindparam, insert, select, update
@@ -12,6 +13,8 @@ from ..errors import StorageError
 from .database import Connection
 from .dialects import Rows, Statement, upsert
 from .schema import head, retired_logs
+
+_read_checkpoint = lru_cache(maxsize=8)(read_checkpoint)  # a commit asks for each several times
 
 
 class Head(NamedTuple):
@@ -29,7 +32,7 @@ class Head(NamedTuple):
     @property
     def signed(self) -> Checkpoint:
         """What its checkpoint says."""
-        return read_checkpoint(self.checkpoint)
+        return _read_checkpoint(self.checkpoint)
 
     def with_new_access_stamp(self) -> "Head":
         # Random, since a count could give one number twice after a failed commit or a restore.

@@ -46,7 +46,9 @@ async def submit_snapshot(request: Request) -> Response:
     """
     context = context_of(request)
     context.admission.admit_address(client_address(request))
-    return await append_one(request, check_submission(await read_json(request, MAX_BODY_BYTES)))
+    body = await read_json(request, MAX_BODY_BYTES)
+    await asyncio.sleep(0)  # requests that came together are then checked in a row, with the code in cache
+    return await append_one(request, check_submission(body))
 
 
 @router.post(
