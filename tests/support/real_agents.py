@@ -172,7 +172,7 @@ class GeminiCli(RealAgent):
             "privacy": {"usageStatisticsEnabled": False},
             "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
         }
-        _save(home / ".gemini/settings.json", settings)
+        _save(home / ".gemini/settings.json", f"// Its settings may have comments.\n{json.dumps(settings)}")
         return {
             "GEMINI_CLI_HOME": str(home),
             "GEMINI_CLI_TRUST_WORKSPACE": "true",

@@ -57,7 +57,7 @@ def install(
     home = Path(home_folder())
     options = {"stop_guard": stop_guard, "nudge": nudge, "status_line": status_line}
     edits = installer.install(home, scope, agents or (), **options)
-    for line in describe_install(edits):
+    for line in describe_install(edits, agents or ()):
         (complain if as_json else say)(line)
     for edit in edits:
         if status_line and edit.place.hooks.has_status_line and edit.command and not edit.command.status_line:
@@ -111,7 +111,7 @@ def status(
     raise typer.Exit(1 if check and health.faults else 0)
 
 
-def describe_install(edits: Sequence[Edit]) -> Iterator[str]:
+def describe_install(edits: Sequence[Edit], agents: Sequence[str]) -> Iterator[str]:
     """What was done, and what the user has yet to do."""
     for edit in edits:
         place = edit.place
@@ -123,6 +123,9 @@ def describe_install(edits: Sequence[Edit]) -> Iterator[str]:
             yield f"The hooks are already in {place.path}"
         if awaits := place.hooks.awaited_approval(place.path):
             yield f"{title_of(place.agent)} runs no hook until you trust it: {awaits}."
+    for agent in installer.chosen_agents(agents):
+        if all(edit.place.agent != agent for edit in edits):
+            yield f"{title_of(agent)} has no such scope, so it got no hooks: use `--scope project`."
 
 
 def name_remaining_plugins() -> None:

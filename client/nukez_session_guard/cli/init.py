@@ -155,7 +155,7 @@ def _backfill(recorder: Recorder, plan: Plan, tell: Tell, *, send: bool) -> Fact
 
 def _hooks(settings: Settings, scope: Scope, agents: list[str], tell: Tell) -> Facts:
     edits = install(settings.home, scope, agents)
-    for line in describe_install(edits):
+    for line in describe_install(edits, agents):
         tell("Hooks", line)
     raise_errors(edits)
     failure = edits[0].command and try_hook(edits[0].command)  # they all run the same program

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import time
 from importlib.metadata import version
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from nukez_session_guard.agents.claude_code.hooks import ClaudeSettings
+from nukez_session_guard.agents.gemini_cli.hooks import GeminiSettings
 from nukez_session_guard.agents.hooks.command import HookCommand
 from support.programs import ROOT, need, script
 
@@ -63,6 +65,37 @@ def test_other_settings_and_hooks_are_kept(cli, files, agent):
     assert "already" in cli("hooks", "install", "--agent", agent).out
     cli("hooks", "uninstall")
     assert json.loads(files[agent].read_text()) == theirs
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '// mine {\r\n{\r\n\t"url": "http://x/*", /* "hooks": 1 */\r\n\t"ui": {"hooks": []} // last\r\n}',
+        '{"a": "\\"//", "hooks": {"BeforeTool": []} /* theirs */, "b": 1}',
+        "{ // nothing yet\n}",
+        "// nothing at all",
+    ],
+)
+def test_comments_in_geminis_settings_are_kept(cli, files, text):
+    def parts():
+        saved = files["gemini-cli"].read_bytes().decode()
+        assert saved.count("\r\n") == (saved.count("\n") if "\r" in text else 0)
+        settings = GeminiSettings(files["gemini-cli"]).settings
+        theirs = settings.pop("hooks", {}).get("BeforeTool")
+        return settings, theirs, re.findall(r"// \w[^\r\n]*|/\* .*? \*/", saved)
+
+    files["gemini-cli"].parent.mkdir()
+    files["gemini-cli"].write_bytes(text.encode())
+    before = parts()
+    for verb, hooked in (("install", ["gemini-cli"]), ("uninstall", [])):
+        assert cli("hooks", verb, "--agent", "gemini-cli").status == 0
+        assert (hooked_agents(cli), parts()) == (hooked, before)
+
+
+def test_an_agent_that_lacks_the_scope_is_named(cli, files):
+    files["codex"].parent.mkdir()
+    assert "Codex CLI has no such scope" in cli("hooks", "install", "--scope", "local").out
+    assert hooked_agents(cli) == ["claude-code"]
 
 
 def test_a_file_that_is_left_alone_costs_the_other_agents_nothing(cli, files):

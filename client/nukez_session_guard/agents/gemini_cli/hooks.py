@@ -9,6 +9,7 @@ from ...errors import InputError
 from ..hooks.command import HookCommand
 from ..hooks.protocol import Hooks, Scope
 from ..hooks.settings_file import TIMEOUT_SECONDS, Json, SettingsFile, handler
+from .comments import blank_comments, with_member
 from .reader import gemini_folder
 
 
@@ -20,6 +21,15 @@ class GeminiSettings(SettingsFile):
         milliseconds = 1000 * TIMEOUT_SECONDS
         # Gemini CLI shows a hook's name while it runs, and else its whole command.
         return {event: {"name": "nukez"} | handler(command, milliseconds) for event in self.needed_events}
+
+    def _as_json(self, text: str) -> str:
+        return blank_comments(text)
+
+    def _rewritten(self, text: str, indent: str) -> str:
+        if (plain := blank_comments(text)) == text:
+            return super()._rewritten(text, indent)
+        whole = text if plain.strip() else f"{text}\n{{}}\n"  # it may hold nothing but comments
+        return with_member(whole, "hooks", self.settings.get("hooks", {}), indent)
 
 
 class GeminiHooks(Hooks):

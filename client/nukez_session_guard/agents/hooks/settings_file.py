@@ -39,7 +39,8 @@ class SettingsFile(ABC):
     def __init__(self, path: Path) -> None:
         self.path = path
         self._text = read_text(path) if path.exists() else ""
-        self._original = decode_json(self._text, path) if self._text.strip() else {}
+        plain = self._as_json(self._text)
+        self._original = decode_json(plain, path) if plain.strip() else {}
         self._check_shape()
         self.settings: Json = copy.deepcopy(self._original)
 
@@ -81,7 +82,7 @@ class SettingsFile(ABC):
     def content(self) -> bytes:
         """Indented as the file was, and with the same line ends."""
         indent = re.search(r'^([ \t]+)"', self._text, re.MULTILINE)
-        text = json.dumps(self.settings, indent=indent[1] if indent else 2, ensure_ascii=False) + "\n"
+        text = self._rewritten(self._text.replace("\r\n", "\n"), indent[1] if indent else "  ")
         if "\r\n" in self._text:
             text = text.replace("\n", "\r\n")
         return text.encode("utf-8", "backslashreplace")
@@ -93,6 +94,12 @@ class SettingsFile(ABC):
                 for hook in _objects(group.get("hooks")):
                     if command := parse_command(hook.get("command")):
                         yield event, group, hook, command
+
+    def _as_json(self, text: str) -> str:
+        return text
+
+    def _rewritten(self, text: str, indent: str) -> str:
+        return json.dumps(self.settings, indent=indent, ensure_ascii=False) + "\n"
 
     def _drop(self, event: str, group: Json, hook: Json) -> None:
         """Remove a hook, and whatever that leaves empty."""
