@@ -35,6 +35,6 @@ def test_the_guide(service, hooked, monkeypatch):
         size = service.size
         guide.run("nukez exclude")
         guide.run("nukez init --url")
-        assert service.size == size + 21
+        assert service.size == size + 22  # each session, and the verdict that the reset changed
         guide.run("nukez uninstall")
         assert "nukez" not in (settings.read_text() if settings.exists() else "")
