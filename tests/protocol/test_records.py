@@ -78,7 +78,6 @@ def test_a_text_is_taken_as_it_was_signed(content):
         ERASE | {"entries": ["C" * 64]},
         ERASE | {"entries": ["c" * 64] * 201},
     ],
-    ids=lambda content: ascii(content)[-40:],
 )
 def test_a_malformed_record_is_refused_in_printable_words(content):
     with pytest.raises(ProtocolError) as refusal:
