@@ -1,7 +1,7 @@
 """Connections with durable commits, and one error for every way that a database fails."""
 
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -55,11 +55,14 @@ class Database:
             self._readers, self._writers = _postgres_engines(url, statement_seconds)
         else:
             self._readers, self._writers = _sqlite_engines(url, create)
+        self._last_writer: Connection | None = None
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        if self._last_writer:
+            await self._last_writer.close()
         await self._readers.dispose()
         await self._writers.dispose()
 
@@ -76,10 +79,24 @@ class Database:
     async def writing(self) -> AsyncIterator[Connection]:
         """One transaction, durable once the block ends. On SQLite it excludes every other writer."""
         try:
-            async with self._writers.connect() as connection, _transaction(connection):
+            async with self._writer() as connection, _transaction(connection):
                 yield connection
         except _FAILURES as error:
             raise _storage_error(error) from None
+
+    @asynccontextmanager
+    async def _writer(self) -> AsyncIterator[Connection]:
+        """Keeps one connection between transactions, since a visit to the pool is a tenth of a lone write."""
+        connection, self._last_writer = self._last_writer, None
+        if connection and driver_of(connection).is_closed():
+            await connection.close()
+            connection = None
+        async with AsyncExitStack() as stack:
+            connection = stack.push_async_exit(connection or await self._writers.connect())
+            yield connection
+            if is_postgres(connection) and not self._last_writer:
+                self._last_writer = connection
+                stack.pop_all()
 
 
 def is_postgres(connection: Connection) -> bool:
