@@ -101,7 +101,8 @@ def measure_lockers(large, small, options):
 
 
 def measure_crowds(folder, database, with_tls):
-    row("Crowds, with TLS" if with_tls else "Crowds", "growth", "/readyz, worst", target="writes that failed")
+    title = "Crowds, one worker" + (", with TLS" if with_tls else "")
+    row(title, "growth", "/readyz, worst", target="writes that failed")
     with crowds.big_locker(folder, database, with_tls) as (service, tls):
         for name, load in crowds.LOADS.items():
             for what, addresses in ((name, ONE_ADDRESS), ("  from 100 addresses", MANY_ADDRESSES)):
