@@ -56,8 +56,10 @@ def memory(service):
 
 
 def disk(postgres, database):
-    """Bytes for one snapshot with its indexes, and the bytes of its signed text."""
-    query = "SELECT pg_total_relation_size('entries') / count(*), avg(octet_length(signed_text)) FROM entries"
+    """Bytes for one snapshot with its indexes and its share of the summaries, and the bytes of its text."""
+    tables = ("entries", "summaries", "summary_sessions", "summary_projects")
+    size = " + ".join(f"pg_total_relation_size('{table}')" for table in tables)
+    query = f"SELECT ({size}) / count(*), avg(octet_length(signed_text)) FROM entries"
     return [float(value) for value in postgres.sql(database, query).split("|")]
 
 
