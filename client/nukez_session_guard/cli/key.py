@@ -13,6 +13,7 @@ from ..home.settings import Settings, load_settings
 from ..ownership import retiring, rotation
 from ..signing.handler import SigningHandler
 from ..signing.keys import find_key
+from ..teams.store import TeamStore
 from .app import new_app
 from .terminal import JsonOption, UrlOption, YesOption, complain, confirm_for_good, say, say_json
 
@@ -68,6 +69,12 @@ def retire(
     settings = load_settings(url=url)
     key = own_key(settings)
     complain(f"This retires {key.identity} at {settings.service_url()}. {_FOR_GOOD}")
+    for team in TeamStore(settings.home).teams():
+        if team.url == settings.url and team.admins == {key.identity}:
+            complain(
+                f"warning: it is the only admin of {team.roster.name}, where nobody could then invite or "
+                "remove: `nukez key rotate` keeps the team"
+            )
     confirm_for_good("Retire it?", yes, "The key was not retired.")
     saved = None if now else retiring.save_locker(settings, key)
     retiring.retire(settings, key)

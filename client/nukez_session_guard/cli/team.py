@@ -73,6 +73,8 @@ def create(
         settings, key, name.strip(), member.strip(), "all" if chosen is None else chosen
     )
     facts = _place(team, key.identity)
+    if chosen:
+        _warn_of_unknown_projects(plan_sharing(settings, chosen, "admin"))
     if as_json:
         say_json(facts)
         return
@@ -87,12 +89,18 @@ def create(
 def invite(
     member: Annotated[str, typer.Argument(help="The newcomer's name. A name in use gets a further key.")],
     role: Annotated[
-        RoleChoice, typer.Option(help="An admin also invites and removes. An agent, as for CI, only shares.")
-    ] = RoleChoice.MEMBER,
+        RoleChoice | None,
+        typer.Option(
+            help="An admin also invites and removes. An agent, as for CI, only shares. "
+            "Default: member, or agent for an agent's name."
+        ),
+    ] = None,
     projects: Annotated[
         list[str] | None,
         typer.Option(
-            "--project", metavar="NAME", help="Suggest that they share this. Default: what you share."
+            "--project",
+            metavar="NAME",
+            help="Suggest that they share this. Default: what you share or, if that is nothing, all.",
         ),
     ] = None,
     days: Annotated[int, typer.Option(min=1, max=7, metavar="N", help="How long the code works.")] = 7,
@@ -102,20 +110,20 @@ def invite(
     """Print a code with which one key can join."""
     settings = load_settings()
     key, team = own_key(settings), choose_team(settings, team_name)
-    own = changes.without_excluded(settings, team.roster.places[key.identity].projects)
-    suggested = _chosen(projects, False, False) or own or "all"
-    code, expires_at = changes.invite(
-        settings, key, team, member.strip(), role.value, suggested, days * 86400
-    )
+    team, member = changes.newest(settings, key, team), member.strip()
+    own = changes.without_excluded(settings, team.roster.places[key.identity].projects or "all")
+    suggested = _chosen(projects, False, False) or own
+    given = role.value if role else changes.default_role(team.roster, member)
+    code, expires_at = changes.invite(settings, key, team, member, given, suggested, days * 86400)
     if as_json:
-        facts = {"team": team.id, "member": member.strip(), "role": role.value, "projects": suggested}
+        facts = {"team": team.id, "member": member, "role": given, "projects": suggested}
         say_json({"code": code.encode(), **facts, "expires_at": expires_at})
         return
     say(code.encode())
     complain(
-        f"Send it to {member} privately: until {minute(expires_at)}, whoever has it can join once as {role}."
+        f"Send it to {member} privately: until {minute(expires_at)}, whoever has it can join once as {given}."
     )
-    complain("They run `nukez team join CODE`.")
+    complain(f"They run `nukez team join CODE`, which suggests sharing {projects_in_words(suggested)}.")
     if is_loopback(team.url):
         complain(f"The team is at {team.url}, which only this machine can reach.")
 
@@ -208,15 +216,15 @@ def share(
     key, team = own_key(settings), choose_team(settings, team_name, former=True)
     settings, delivery = at_service(settings, team.url), Delivery()
     if (chosen := _chosen(projects, everything, nothing)) is None:
-        facts = _place(changes.newest(settings, key, team), key.identity)
+        team = changes.newest(settings, key, team)
+        facts = _place(team, key.identity) | {"projects": changes.shared_by(settings, key, team)}
     else:
         team = changes.share(settings, key, team, chosen)
         facts = _place(team, key.identity) | {"projects": chosen}
         if chosen != "all" and team.has(key.identity):
             plan = plan_sharing(settings, chosen, facts["role"])
             delivery = send_past(settings, team, plan)
-            for project in (project for project, sessions in plan.sent.items() if not sessions):
-                complain(f"warning: this machine has no session of {project}: is that the project's name?")
+            _warn_of_unknown_projects(plan)
     lines = [f"You share {projects_in_words(facts['projects'])} with {facts['name']}.", *delivery.lines()]
     _finish(facts, lines, delivery, as_json)
 
@@ -240,7 +248,7 @@ def remove(
     key, team = own_key(settings), choose_team(settings, team_name)
     settings = at_service(settings, team.url)
     team = changes.newest(settings, key, team)
-    keys = changes.keys_of(team.roster, member.strip(), last=key.identity)
+    keys = changes.keys_to_remove(team, member.strip(), own=key.identity)
     cutoff = None if moment is None else logged_before(settings, moment, rpc or ())
     for each in keys:
         team = changes.remove(settings, key, team, each, cutoff)
@@ -286,7 +294,7 @@ def leave(
         say(f"This machine has forgotten {team.roster.name}. Its service was not told.")
     else:
         say(f"You have left {team.roster.name}. It still reads what you shared until now:")
-        say("`nukez team share --none` ends that too.")
+        say(f"`nukez team share --none --team-name {team.id}` ends that too.")
 
 
 def _chosen(projects: list[str] | None, everything: bool, nothing: bool) -> Projects | None:
@@ -295,6 +303,11 @@ def _chosen(projects: list[str] | None, everything: bool, nothing: bool) -> Proj
     if everything:
         return "all"
     return tuple(sorted(set(map(check_name, projects or ())))) if projects or nothing else None
+
+
+def _warn_of_unknown_projects(plan: Plan) -> None:
+    for project in (project for project, sessions in plan.sent.items() if not sessions):
+        complain(f"warning: this machine has no session of {project}: is that the project's name?")
 
 
 def _login_name() -> str:

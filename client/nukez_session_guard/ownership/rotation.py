@@ -11,17 +11,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nukez_protocol.invites import InviteCode
-from nukez_protocol.records import Share, sign_record
+from nukez_protocol.records import Join, Share, sign_record
 
 from ..errors import InputError, ServiceError
 from ..home.files import write_file
 from ..home.settings import Settings, save_settings
 from ..locker.delivery import deliver
 from ..locker.former_keys import FormerKeys
+from ..locker.records import SignedRecords
 from ..locker.streams import Streams
 from ..signing.handler import SigningHandler
 from ..signing.keys import Keypair, key_path, load_key
-from ..teams.moving import move_places
+from ..teams.moving import move_places, regain_places
 from .retiring import retire, save_locker
 from .service import PATIENCE_SECONDS, connect
 
@@ -54,11 +55,12 @@ def rotate(settings: Settings, old: SigningHandler, to: Path | None, codes: Sequ
     waiting_file = to or settings.home / "next-key.json"
     if not to and waiting_file.exists() and Keypair.from_file(waiting_file).identity == old.identity:
         waiting_file.unlink()  # left by a run that had done all else
+    _refuse_own_invite(settings, old, codes)
     new = _new_key(settings, old, waiting_file)
     try:
         # A closed service may admit the new key only as one of an allowed team, so it joins first.
         # A join that is refused leaves the old key where it was.
-        teams = [] if saved is None else move_places(settings, old, new, codes)
+        teams = (regain_places if saved is None else move_places)(settings, old, new, codes)
         _prove_may_write(settings, new)
     except ServiceError as error:
         if error.code != "signer_not_allowed":
@@ -77,6 +79,17 @@ def rotate(settings: Settings, old: SigningHandler, to: Path | None, codes: Sequ
     deliver(settings, PATIENCE_SECONDS)
     unset = next((name for name in ("NUKEZ_KEY", "NUKEZ_KEY_FILE") if os.environ.get(name, "").strip()), None)
     return Rotation(old.identity, new.identity, to or key_path(settings), saved, teams, unset)
+
+
+def _refuse_own_invite(settings: Settings, key: SigningHandler, codes: Sequence[InviteCode]) -> None:
+    """Whoever repeats a rotation that had switched keys should hear that, and not that the code is spent."""
+    invites = {code.key.identity for code in codes}
+    for record in SignedRecords(settings).all():
+        if isinstance(record.act, Join) and record.act.invite in invites and record.signer == key.identity:
+            raise InputError(
+                f"your present key, {key.identity}, joined with this invite, so nothing is left to finish: "
+                "to replace that key too, ask for a new invite"
+            )
 
 
 def _new_key(settings: Settings, old: SigningHandler, path: Path) -> SigningHandler:

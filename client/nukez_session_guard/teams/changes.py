@@ -17,7 +17,7 @@ from nukez_protocol.roster import LoggedRecord, Roster, build_roster
 from ..errors import InputError, ServiceError, VerificationError
 from ..history.exclusions import Exclusions
 from ..home.settings import Settings
-from ..locker.records import send_record
+from ..locker.records import SignedRecords, send_record
 from ..verification.trust import Pins
 from .rosters import connect, discover, is_outsider, read_roster
 from .sessions import SharedSessions
@@ -75,8 +75,19 @@ def share(settings: Settings, signer: Signer, team: Team, projects: Projects) ->
     except ServiceError as error:
         if not is_outsider(error):
             raise
-    _send_blind(at_service(settings, team.url), signer, team, draft)
+    if shared_by(settings, signer, team) != projects:
+        _send_blind(at_service(settings, team.url), signer, team, draft)
     return team
+
+
+def shared_by(settings: Settings, signer: Signer, team: Team) -> Projects:
+    """What the key shares. A removed key's later records are not in the roster that it kept."""
+    projects, known = team.roster.places[signer.identity].projects, {each.record for each in team.records}
+    for record in SignedRecords(settings).all():
+        is_later = (record.signer, record.team_id) == (signer.identity, team.id) and record not in known
+        if is_later and isinstance(record.act, Share):
+            projects = record.act.projects
+    return projects
 
 
 def remove(settings: Settings, signer: Signer, team: Team, key: str, cutoff: int | None = None) -> Team:
@@ -100,7 +111,7 @@ def leave(settings: Settings, signer: Signer, team: Team) -> None:
     except ServiceError as error:
         if not is_outsider(error):
             raise
-        TeamStore(settings.home).forget(team.id)  # An admin was first, and we can't read that record.
+        TeamStore(settings.home).save(replace(team, shut_out=signer.identity))  # It was out already.
     SharedSessions(settings.home, team.id).forget()
 
 
@@ -109,14 +120,23 @@ def newest(settings: Settings, signer: Signer, team: Team) -> Team:
     return change(settings, signer, team.url, team.id, lambda _: None) if team.has(signer.identity) else team
 
 
-def keys_of(roster: Roster, member: str, last: str) -> list[str]:
-    """A member's live invites and keys, or the one key that `member` is. An admin removes its own `last`."""
+def default_role(roster: Roster, member: str) -> Role:
+    """A further key for an agent is an agent too, or replacing CI's key would let CI read the team."""
+    roles = {place.role for place in roster.places.values() if place.member == member}
+    return "agent" if roles == {"agent"} else "member"
+
+
+def keys_to_remove(team: Team, member: str, own: str) -> list[str]:
+    """A member's live invites and keys, or the one key that `member` is. An admin's `own` key goes last."""
+    roster = team.roster
     invites = [key for key, each in roster.invites.items() if member in (key, each.member) and not each.ended]
     keys = invites + [key for key, place in roster.places.items() if member in (key, place.member)]
     if not keys:
         names = sorted({place.member for place in roster.places.values() if not place.removed})
         raise InputError(f"{roster.name} has no member called {member!r}: it has {', '.join(names)}")
-    return sorted(keys, key=lambda key: key == last)
+    if own in team.admins and team.admins <= set(keys):  # The others would go for good before the refusal.
+        raise InputError("the last admin can't be removed: name one key, or invite another admin first")
+    return sorted(keys, key=lambda key: key == own)
 
 
 def change(

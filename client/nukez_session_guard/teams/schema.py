@@ -27,9 +27,10 @@ _MIGRATIONS = [
         "CREATE INDEX shared_sessions_by_time ON shared_sessions (team, signer, timestamp)",
         "CREATE INDEX shared_sessions_by_entry ON shared_sessions (entry)",
         # `read_shares` says what the members shared when all their snapshots were last read.
+        # `shut_out` is a key of ours that was removed by a record which it can't read.
         """CREATE TABLE teams (
             team TEXT PRIMARY KEY, url TEXT NOT NULL, log_key TEXT NOT NULL,
-            problems TEXT NOT NULL DEFAULT '[]', read_shares TEXT)""",
+            problems TEXT NOT NULL DEFAULT '[]', read_shares TEXT, shut_out TEXT)""",
         """CREATE TABLE team_records (
             team TEXT NOT NULL, log_index INTEGER NOT NULL, signed_text TEXT NOT NULL,
             content_hash TEXT NOT NULL, signer TEXT NOT NULL, signature TEXT NOT NULL,

@@ -25,6 +25,8 @@ class Team:
     """The key of the log that the records' indexes are in."""
     records: tuple[LoggedRecord, ...]
     roster: Roster
+    shut_out: str | None = None
+    """A key of ours that was removed by a later record, which it can't read."""
 
     @property
     def id(self) -> str:
@@ -32,7 +34,11 @@ class Team:
 
     def has(self, identity: str) -> bool:
         place = self.roster.places.get(identity)
-        return place is not None and not place.removed
+        return place is not None and not place.removed and identity != self.shut_out
+
+    @property
+    def admins(self) -> set[str]:
+        return {identity for identity, place in self.roster.places.items() if place.is_admin}
 
 
 def at_service(settings: Settings, url: str) -> Settings:
@@ -62,9 +68,9 @@ class TeamStore:
                 return
             drop_uncovered(connection, team.roster)
             connection.execute(
-                "INSERT INTO teams (team, url, log_key) VALUES (?, ?, ?)"
-                " ON CONFLICT (team) DO UPDATE SET url = excluded.url, log_key = excluded.log_key",
-                (team.id, team.url, team.log_key),
+                "INSERT INTO teams (team, url, log_key, shut_out) VALUES (?1, ?2, ?3, ?4)"
+                " ON CONFLICT (team) DO UPDATE SET url = ?2, log_key = ?3, shut_out = ?4",
+                (team.id, team.url, team.log_key, team.shut_out),
             )
             connection.execute("DELETE FROM team_records WHERE team = ?", [team.id])
             connection.executemany(
@@ -104,12 +110,13 @@ def _shares(team: Team) -> str:
 
 
 def _read(connection: sqlite3.Connection, team_id: str) -> Team | None:
-    def team(url: str, log_key: str) -> Team:
+    def team(url: str, log_key: str, shut_out: str | None) -> Team:
         query = """SELECT log_index, signed_text, content_hash, signer, signature FROM team_records
             WHERE team = ? ORDER BY log_index"""
         rows = connection.execute(query, [team_id])
         records = tuple(LoggedRecord(stored_record(*columns), index) for index, *columns in rows)
-        return Team(msgspec.convert(url, str), str(LogKey.parse(log_key)), records, build_roster(records))
+        roster = build_roster(records)
+        return Team(msgspec.convert(url, str), str(LogKey.parse(log_key)), records, roster, shut_out)
 
-    row = connection.execute("SELECT url, log_key FROM teams WHERE team = ?", [team_id]).fetchone()
+    row = connection.execute("SELECT url, log_key, shut_out FROM teams WHERE team = ?", [team_id]).fetchone()
     return decode_row(team, *row) if row else None

@@ -136,8 +136,31 @@ def test_a_member_is_told_whom_to_ask(machine, liar, service, tmp_path):
     assert (stopped.status, "ask lead to invite ops" in stopped.err) == (2, True)
     assert (machine.key.identity, refusal(service, old)) == (old.identity, None)
 
-    assert machine.nukez("key", "rotate", "--yes", "--invite", invite(admin, "ops")).status == 0
+    command = ("key", "rotate", "--yes", "--invite", invite(admin, "ops"))
+    assert machine.nukez(*command).status == 0
+    assert "nothing is left to finish" in machine.nukez(*command).err
     assert places(admin) == [("lead", "admin", admin.key.identity), ("ops", "member", machine.key.identity)]
+    assert "the only admin of Orchard" in admin.nukez("key", "retire").err
+    assert "the only admin" not in machine.nukez("key", "retire").err
+
+
+@pytest.mark.parametrize("retired", [False, True])
+def test_an_invite_brings_back_a_member_whose_key_was_removed_first(machine, liar, tmp_path, retired):
+    admin = Machine(tmp_path / "admin", liar.url)
+    found_team(admin)
+    first = invite(admin, "ops")
+    assert (
+        "was never in" in machine.twin(tmp_path / "twin").nukez("key", "rotate", "-y", "--invite", first).err
+    )
+    assert machine.nukez("team", "join", first, "--project", "shop").status == 0
+    if retired:
+        assert machine.nukez("key", "retire", "--now", "--yes").status == 0
+    assert admin.nukez("team", "remove", "ops").status == 0
+
+    done = machine.nukez("key", "rotate", "--yes", "--json", "--invite", invite(admin, "ops")).json
+
+    assert (done["teams"], places(admin)[1:]) == (["Orchard"], [("ops", "member", machine.key.identity)])
+    assert machine.nukez("team", "share", "--json").json["projects"] == ["shop"]
 
 
 def test_a_closed_service_must_admit_the_new_key_first(start_service, tmp_path):

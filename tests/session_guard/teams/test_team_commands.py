@@ -94,8 +94,10 @@ def test_a_removed_member_reads_nothing_new_and_can_still_take_its_sessions_back
     shut_out = crew.status(member)
     assert (shut_out.status, shut_out.json["projects"]) == (4, [])
     assert "not_a_member" in shut_out.json["team"]["problems"][0]
-    succeed(member, "team", "share", "--none")
-    assert sessions_of_member() == 0
+    for command in (("leave",), ("leave",), ("share", "--none"), ("share", "--none")):
+        succeed(member, "team", *command)
+    assert (sessions_of_member(), succeed(member, "team", "share")["projects"]) == (0, [])
+    assert succeed(member, "team", "list")["teams"] == []
 
 
 def test_since_goes_by_the_anchors_and_not_by_the_snapshots_own_times(crew, service):
@@ -120,9 +122,12 @@ def test_leaving_forgets_the_others_and_an_agent_shares_without_reading(crew):
     assert crew.seen(member) == {("orchard", "ci"): 1}
     for command in ("status", "fleet", "compare", "open"):
         assert "can't read the team" in agent.nukez(command, "--team").refusal
-    succeed(member, "team", "leave")
+    assert succeed(crew.lead, "team", "invite", "ci")["role"] == "agent"
+    # With no name, it would act on a team that the key is still in.
+    assert f"share --none --team-name {crew.id}" in member.nukez("team", "leave").out
     assert crew.members() == ["ci", "lead"]
     assert "you are in no team" in member.nukez("status", "--team").refusal
+    assert "the last admin" in crew.lead.nukez("team", "leave").refusal
     assert "joins only once" in member.nukez("team", "join", crew.invite("member"), "--yes").refusal
 
 
@@ -224,6 +229,18 @@ def test_an_allowed_team_admits_its_keys_and_outlives_a_restore_and_a_new_origin
     assert crew.seen() == crew.seen(member) == {("orchard", "member"): 2}
 
 
+def test_an_invite_suggests_everything_only_if_the_admin_shares_all_or_nothing(machine):
+    def suggested():
+        return succeed(machine, "team", "invite", "newcomer")["projects"]
+
+    assert "no session of shop" in machine.nukez("team", "create", "Orchard", "--project", "shop").err
+    assert suggested() == ["shop"]
+    succeed(machine, "exclude", "shop")
+    assert suggested() == []
+    succeed(machine, "team", "share", "--none")
+    assert "suggests sharing every project" in machine.nukez("team", "invite", "newcomer").err
+
+
 def test_names_stay_text(crew):
     name = "[bold]<b>\u202e'; DROP TABLE teams; --"
     crew.admit(name).attest(running(CAREFUL, 1, project_id=name))
@@ -234,6 +251,7 @@ def test_names_stay_text(crew):
 
 def test_each_mistake_gets_one_line(crew):
     member, stranger = crew.admit("member"), crew.stranger()
+    crew.admit("lead", role="admin")
     withdrawn = crew.invite("withdrawn")
     succeed(crew.lead, "team", "remove", "withdrawn")
     succeed(member, "exclude", "secret")
@@ -251,10 +269,10 @@ def test_each_mistake_gets_one_line(crew):
         (crew.lead, ("team", "invite", "friend", "--days", "8"), "--days"),
         (crew.lead, ("team", "remove", "membr"), "it has lead, member"),
         (crew.lead, ("team", "remove", "member", "--since", "monday"), "is no date"),
-        (crew.lead, ("team", "leave"), "the last admin"),
+        (crew.lead, ("team", "remove", "lead"), "the last admin"),
         (crew.lead, ("status", "--team-name", "Grove"), "no team called 'Grove'"),
         (crew.lead, ("fleet", "--team", "--on", "project"), "nothing to set off"),
     ]
     for machine, arguments, cause in mistakes:
         assert cause in machine.nukez(*arguments).refusal
-    assert crew.members() == ["lead", "member"]
+    assert crew.members() == ["lead", "lead", "member"]
