@@ -15,7 +15,8 @@ from nukez_session_guard.service.client import ServiceClient
 # Each process is a fork of one that has done the imports, and has no threads.
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
-    ["pytest", "httpcore", "solders", "nukez_session_guard.cli.erase", "nukez_session_guard.cli.team"]
+    ["pytest", "httpcore", "psutil", "solders"]
+    + [f"nukez_session_guard.cli.{command}" for command in ("erase", "team")]
 )
 
 

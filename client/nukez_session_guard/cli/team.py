@@ -222,7 +222,7 @@ def share(
         team = changes.share(settings, key, team, chosen)
         facts = _place(team, key.identity) | {"projects": chosen}
         if chosen != "all" and team.has(key.identity):
-            plan = plan_sharing(settings, chosen, facts["role"])
+            plan = plan_sharing(settings, chosen, team.roster.places[key.identity].role)
             delivery = send_past(settings, team, plan)
             _warn_of_unknown_projects(plan)
     lines = [f"You share {projects_in_words(facts['projects'])} with {facts['name']}.", *delivery.lines()]

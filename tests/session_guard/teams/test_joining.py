@@ -10,10 +10,12 @@ import time
 import msgspec
 import pytest
 
-from nukez_protocol.invites import InviteCode
+from nukez_protocol.checkpoint import LogSigner
+from nukez_protocol.invites import InviteCode, InviteKey
 from nukez_session_guard.home.settings import load_settings, save_settings
 from nukez_session_guard.teams import changes
 from nukez_session_guard.teams.rosters import choose_team
+from support import records
 from support.killing import is_killed_after
 from support.machines import DAY, past
 from support.programs import nukez, script
@@ -30,6 +32,11 @@ def newcomer(crew, scratch):
     return without_service(crew.stranger())
 
 
+def another_log_key(service):
+    """For the same origin."""
+    return str(LogSigner(service.well_known["log"]["key"].partition("+")[0], bytes(32)).key)
+
+
 def without_service(machine):
     machine.url = ""
     return machine
@@ -39,10 +46,10 @@ def posts(liar):
     return [request for request in liar.requests if request.method == "POST"]
 
 
-def test_one_command_shows_the_team_the_shared_past_and_sends_nothing_else(crew, newcomer, liar, twins):
+def test_one_command_shows_the_team_the_shared_past_and_sends_nothing_else(crew, newcomer, liar, service):
     newcomer.url = "http://127.0.0.1:1"
     newcomer.sign(past(count=1, project_id="diary"))  # It waits for another service.
-    save_settings(newcomer.home, url=newcomer.url, log_key=twins.one.well_known["log"]["key"])
+    save_settings(newcomer.home, url=newcomer.url, log_key=another_log_key(service))
     code = crew.invite("newcomer", "--project", "shop")
 
     joined = without_service(newcomer).nukez("team", "join", code, "--yes")
@@ -98,9 +105,9 @@ def test_a_code_can_be_wrapped_and_saved_as_windows_does(crew):
     assert (result.returncode, json.loads(result.stdout)["member"]) == (0, "newcomer")
 
 
-def test_an_invite_never_replaces_a_pinned_key_and_an_expired_one_opens_nothing(crew, liar, twins):
+def test_an_invite_never_replaces_a_pinned_key_and_an_expired_one_opens_nothing(crew, liar, service):
     code = InviteCode.parse(crew.invite("newcomer"))
-    forged = msgspec.structs.replace(code, log_key=twins.one.well_known["log"]["key"]).encode()
+    forged = msgspec.structs.replace(code, log_key=another_log_key(service)).encode()
     acquainted, lead = crew.stranger(), crew.lead
     acquainted.attest(past(count=1))
     expired, _ = changes.invite(
@@ -113,11 +120,17 @@ def test_an_invite_never_replaces_a_pinned_key_and_an_expired_one_opens_nothing(
     assert posts(liar) == []
 
 
-def test_after_a_kill_between_any_two_steps_running_it_again_finishes_it(crew, newcomer, liar):
+def test_after_a_kill_between_any_two_steps_running_it_again_finishes_it(crew, newcomer, liar, service):
+    log_key = service.well_known["log"]["key"]
+
+    def send(record):
+        service.http.post("/v1/records", json=record.to_dict()).raise_for_status()
+
     for step in itertools.count(1):
         machine, name = without_service(crew.stranger()), f"killed at {step:02}"
-        succeed(crew.lead, "team", "create", name, "--none")
-        code = crew.invite(name, "--project", "shop", "--team-name", name)
+        team, one_time = records.Team(send=send), InviteKey()
+        team.add(team.invite(one_time, name))
+        code = InviteCode(liar.url, log_key, team.id, one_time.secret, ("shop",)).encode()
         command = ("team", "join", code, "--yes")
         if not is_killed_after(step, machine, *command):
             break

@@ -98,6 +98,7 @@ def test_a_removed_member_reads_nothing_new_and_can_still_take_its_sessions_back
         succeed(member, "team", *command)
     assert (sessions_of_member(), succeed(member, "team", "share")["projects"]) == (0, [])
     assert succeed(member, "team", "list")["teams"] == []
+    assert "removed; shares nothing" in crew.lead.nukez("team", "list").out
 
 
 def test_since_goes_by_the_anchors_and_not_by_the_snapshots_own_times(crew, service):
