@@ -1,8 +1,8 @@
 """One look at the fleet: read the sessions, judge them, and sound each alarm once an episode."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass
-from functools import partial
+from dataclasses import asdict, dataclass, replace
+from functools import cache, partial
 from typing import Any
 
 from ..baseline import Refresh
@@ -11,10 +11,19 @@ from ..history.exclusions import Exclusions
 from ..home.settings import Settings
 from ..teams.verdicts import SILENT_SECONDS, Standing, standings
 from ..teams.view import TeamView
-from .alarms import Alarm, Alert
+from .alarms import Alarm, Alert, Command
 from .store import FleetStore
 from .team import refresh_fleet
-from .view import DEFAULT_THRESHOLD, Fleet, Source, judge_fleet, latest_alerts, own_sources, team_sources
+from .view import (
+    DEFAULT_THRESHOLD,
+    Fleet,
+    Snapshot,
+    Source,
+    judge_fleet,
+    latest_alerts,
+    own_sources,
+    team_sources,
+)
 
 _LINES_IN_ALERT = 10
 
@@ -26,6 +35,7 @@ class Look:
     at: float
     team: TeamView | None = None
     sources: Sequence[Source] = ()
+    threshold: float = DEFAULT_THRESHOLD
 
     def troubles(self, name: str) -> tuple[str, ...]:
         """Why a signer's sessions may be missing or out of date."""
@@ -67,21 +77,22 @@ class Look:
 def look(settings: Settings, now: float, threshold: float = DEFAULT_THRESHOLD) -> Look:
     refreshes = refresh_fleet(settings, now)
     sources = own_sources(settings)
-    return Look(judge_fleet(sources, now, threshold), refreshes, now, sources=sources)
+    return Look(judge_fleet(sources, now, threshold), refreshes, now, None, sources, threshold)
 
 
 def look_at_team(team: TeamView, now: float, threshold: float = DEFAULT_THRESHOLD) -> Look:
     sources = team_sources(team)
-    return Look(judge_fleet(sources, now, threshold), {}, now, team, sources)
+    return Look(judge_fleet(sources, now, threshold), {}, now, team, sources, threshold)
 
 
-def sound_alarms(settings: Settings, seen: Look, alarms: Iterable[Alarm]) -> list[str]:
+def sound_alarms(settings: Settings, whole: Look, alarms: Iterable[Alarm]) -> list[str]:
     """Sound those that this episode has not set off yet, in any process. Returns what failed."""
-    store, health, failures = FleetStore(settings.home), seen.fleet.health, []
+    store, failures = FleetStore(settings.home), []
     for alarm in alarms:
-        key = _episode_key(alarm, seen)
+        seen = _as_told_to(alarm, settings, whole)
+        key, health = _episode_key(alarm, seen), seen.fleet.health
         if health.fleet_alert and store.claim(key, seen.at):
-            alert = Alert(health.fleet_alert, _fleet_lines(settings, seen.fleet), seen.to_dict())
+            alert = Alert(health.fleet_alert, _fleet_lines(seen.fleet), seen.to_dict())
             failures += _sound(alarm, alert, partial(store.release, key))
         elif health.calm and not health.fleet_alert:
             store.release(key)
@@ -90,17 +101,31 @@ def sound_alarms(settings: Settings, seen: Look, alarms: Iterable[Alarm]) -> lis
     return failures
 
 
-def sound_project_alarms(settings: Settings, seen: Look, alarms: Sequence[Alarm]) -> list[str]:
+def sound_project_alarms(settings: Settings, whole: Look, alarms: Sequence[Alarm]) -> list[str]:
     """The same for each project that drifts. Its episode lasts until it drifts for nobody."""
-    store, projects, failures = FleetStore(settings.home), seen.drifting_projects(), []
+    store, failures = FleetStore(settings.home), []
     for alarm in alarms:
-        key = _episode_key(alarm, seen)
+        seen = _as_told_to(alarm, settings, whole)
+        key, projects = _episode_key(alarm, seen), seen.drifting_projects()
         store.end_projects(key, but=projects, now=seen.at)
         for project, drifting in projects.items():
             if store.claim_project(key, project, seen.at):
-                alert = _project_alert(settings, seen, project, drifting)
+                alert = _project_alert(seen, project, drifting)
                 failures += _sound(alarm, alert, partial(store.release_project, key, project))
     return failures
+
+
+def _as_told_to(alarm: Alarm, settings: Settings, whole: Look) -> Look:
+    """Only a command stays on this machine. For any other alarm, an excluded project has no sessions."""
+    if isinstance(alarm, Command):
+        return whole
+    is_excluded = cache(Exclusions(settings.home).covers)
+
+    def others(source: Source, since: float) -> list[Snapshot]:
+        return [each for each in source.snapshots(since) if not is_excluded(each["project_id"])]
+
+    sources = [replace(source, snapshots=partial(others, source)) for source in whole.sources]
+    return replace(whole, fleet=judge_fleet(sources, whole.at, whole.threshold), sources=sources)
 
 
 def _episode_key(alarm: Alarm, seen: Look) -> str:
@@ -118,26 +143,26 @@ def _sound(alarm: Alarm, alert: Alert, release: Callable[[], None]) -> list[str]
     return []
 
 
-def _project_alert(settings: Settings, seen: Look, project: str, drifting: list[Standing]) -> Alert:
-    name = "an excluded project" if Exclusions(settings.home).covers(project) else project
+def _project_alert(seen: Look, project: str, drifting: list[Standing]) -> Alert:
     lines = [
         f"{each.name}{f' with {each.agent[:40]}' if each.agent else ''}: {_reasons(each.alerts)}"
         for each in drifting
     ]
     details = {"project": project, "drifting": [asdict(each) for each in drifting]}
     return Alert(
-        f"PROJECT DRIFT: {name} is drifting.", _shortened(lines), {**seen.to_dict(), "project_alert": details}
+        f"PROJECT DRIFT: {project} is drifting.",
+        _shortened(lines),
+        {**seen.to_dict(), "project_alert": details},
     )
 
 
-def _fleet_lines(settings: Settings, fleet: Fleet) -> tuple[str, ...]:
-    """Who is drifting where, one line for each signer and project. An excluded project is not named."""
+def _fleet_lines(fleet: Fleet) -> tuple[str, ...]:
+    """Who is drifting where, one line for each signer and project."""
     lines = [
         f"{reporter.name}, {project}: {_reasons(latest_alerts(sessions))}"
         for reporter in fleet.reporters
         for project, sessions in reporter.by_project().items()
         if any(session.member.drifting for session in sessions)
-        and not Exclusions(settings.home).covers(project)
     ]
     return _shortened(lines)
 

@@ -54,12 +54,12 @@ def test_a_projects_drift_fires_once_an_episode_and_only_when_asked(crew, servic
     assert len((scratch / "work/details").read_text().splitlines()) == 3
 
 
-def test_it_needs_no_team_and_never_posts_an_excluded_name(alone, webhook):
-    alone.sign(drifting("secret"))
+def test_it_needs_no_team_and_never_posts_of_an_excluded_project(alone, webhook):
+    alone.sign(drifting("secret") + drifting())
     succeed(alone, "exclude", "secret")
     alone.nukez("fleet", "--on", "project", "--webhook", webhook.url)
     [post] = webhook.posts
-    assert (post["text"].startswith("PROJECT DRIFT: an excluded"), "secret" in post["text"]) == (True, False)
+    assert post["text"].startswith("PROJECT DRIFT: orchard is drifting.")
 
 
 def test_a_refused_post_is_reported_with_its_reason_and_tried_again(crew, webhook):
