@@ -11,6 +11,7 @@ from ..history import History
 from ..history.projects import check_name
 from ..home.dates import is_ahead
 from ..home.settings import Settings
+from ..locker.outbox import Outbox
 from ..locker.streams import Streams
 from ..measure.snapshot import BehavioralSnapshot
 from ..signing.keys import find_key
@@ -26,7 +27,8 @@ def own_sessions(settings: Settings) -> list[Observed]:
     history.refresh()
     signed = Streams(settings).furthest(key.identity) if key else []
     snapshots = [BehavioralSnapshot.from_dict(each.snapshot) for each in signed]
-    snapshots += [each.snapshot for each in name_sessions(settings, history.sessions())]
+    named = name_sessions(settings, history.sessions(), scope=Outbox(settings).scope())
+    snapshots += [each.snapshot for each in named]
     return [Observed(each) for each in {each.session_id: each for each in snapshots}.values()]
 
 

@@ -1,6 +1,6 @@
 """Give each session that was read the verdict of its own past."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -62,20 +62,26 @@ def chosen_project(settings: Settings, option: str | None) -> str | None:
 
 
 def name_sessions(
-    settings: Settings, sessions: Sequence[LocalSession], option: str | None = None
+    settings: Settings,
+    sessions: Sequence[LocalSession],
+    option: str | None = None,
+    *,
+    scope: Collection[str] = (),
 ) -> list[LocalSession]:
     """Apply `--project`, or else NUKEZ_PROJECT.
 
     The variable may have been set for other work, so it leaves a signed session where it is: under a second
     name, the locker would hold it twice. An excluded project's sessions always stay, or they would be sent.
+    So do those outside `scope`, unless that is empty.
     """
     if (project := chosen_project(settings, option)) is None:
         return list(sessions)
     signed = signed_names(settings) if option is None else {}
-    excluded = Exclusions(settings.home).among({each.snapshot.project_id for each in sessions})
+    projects = {each.snapshot.project_id for each in sessions}
+    private = Exclusions(settings.home).among(projects) | (projects.difference(scope) if scope else set())
     return [
         each
-        if each.snapshot.project_id in excluded.union(signed.get(each.snapshot.session_id, ()))
+        if each.snapshot.project_id in private.union(signed.get(each.snapshot.session_id, ()))
         else replace(each, snapshot=replace(each.snapshot, project_id=project))
         for each in sessions
     ]

@@ -11,7 +11,7 @@ from ..agents.hooks.protocol import Scope
 from ..baseline.survey import chosen_project
 from ..history import History
 from ..home.settings import Settings, load_settings
-from ..hooks.install import chosen_agents, install
+from ..hooks.install import chosen_agents, hooks_beyond, install
 from ..hooks.selftest import try_hook
 from ..locker.delivery import Delivery, deliver
 from ..recording.recorder import Recorder
@@ -52,10 +52,11 @@ def command(
     chosen_project(settings, None)
     agents = chosen_agents(agents or ())
     new_key = find_key(settings) is None
+    other_hooks = [] if scope is Scope.USER else hooks_beyond(settings.home)
     if dry_run:
-        _dry_run(settings, scope, tell, as_json)
+        _dry_run(settings, scope, other_hooks, tell, as_json)
         return
-    plan = _show_plan(settings, scope, tell)
+    plan = _show_plan(settings, scope, other_hooks, tell)
     confirm("Go ahead?", yes, "Nothing was signed, sent or installed.")
 
     recorder = Recorder(settings)
@@ -82,7 +83,7 @@ def command(
     tell("Next", "Use your agents as usual. `nukez status` says how they are doing.")
 
 
-def _show_plan(settings: Settings, scope: Scope, tell: Tell) -> Plan:
+def _show_plan(settings: Settings, scope: Scope, other_hooks: list[str], tell: Tell) -> Plan:
     """Read what is new in the transcripts, and say what would be sent where."""
     with reading_progress() as progress:
         warnings = History(settings.home).update_all(None, progress, parallel=True).warnings
@@ -99,6 +100,10 @@ def _show_plan(settings: Settings, scope: Scope, tell: Tell) -> Plan:
         tell("", f"{sessions:>6}  {project}")
     for project, sessions in plan.excluded.items():
         tell("", f"{sessions:>6}  {project} is excluded, and stays on this machine")
+    if other_hooks:
+        tell("Also", "new sessions of other projects, from hooks that `nukez uninstall` removes:")
+        for place in other_hooks:
+            tell("", f"  {place}")
     tell("", "The service gets project names, session ids, times, models and counts. It gets no path,")
     tell("", "command, prompt or code. `nukez exclude PROJECT` keeps a project on this machine.")
     return plan
@@ -113,9 +118,9 @@ def _plan_facts(settings: Settings, plan: Plan) -> Facts:
     }
 
 
-def _dry_run(settings: Settings, scope: Scope, tell: Tell, as_json: bool) -> None:
+def _dry_run(settings: Settings, scope: Scope, other_hooks: list[str], tell: Tell, as_json: bool) -> None:
     with scratch_copy(settings) as scratch:
-        plan = _show_plan(scratch, scope, tell)
+        plan = _show_plan(scratch, scope, other_hooks, tell)
         sample = sign_sample(scratch, plan)
     if as_json:
         say_json({"dry_run": True, **_plan_facts(settings, plan), "sample": sample})

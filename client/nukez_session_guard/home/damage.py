@@ -16,8 +16,8 @@ _REBUILT = {
 
 # Only the user can decide to give these up. Each sentence goes on from "Deleting it loses …".
 _LOSSES = {
-    "attestations.db": "the outbox, the saved receipts, and the lists of your former keys and of what you "
-    "erased; `nukez init` then signs and sends the sessions in your history again, even erased ones",
+    "attestations.db": "the outbox, the saved receipts, the scope, and the lists of your former keys and of "
+    "what you erased; `nukez init` then signs and sends the sessions in your history again, even erased ones",
     "baselines.db": "each project's pinned period or reset; `nukez baseline` sets them again",
     "exclusions.db": "the list of excluded projects, which are sent until you `nukez exclude` them again",
     "trust.db": "the pinned keys and the last checkpoint of each log, so a service that has changed its key "
@@ -28,7 +28,8 @@ _LOSSES = {
     "service that has lost them",
     "monitor.db": "the failures that the monitor has found, though not their files in evidence/",
     "settings.json": "the saved service and key file; `nukez init` saves them again",
-    "aliases.json": "the names that you merged; `nukez scan --alias` merges them again",
+    "aliases.json": "the names that you merged, so a project that you excluded under its other name is sent; "
+    "`nukez scan --alias` merges them again",
     "key.json": "your key for good: a new one is made, which can't open the old key's locker",
 }
 

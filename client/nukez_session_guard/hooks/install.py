@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -75,6 +76,17 @@ def remembered_places(home: Path) -> list[Place]:
 def enabled_plugins() -> dict[str, str]:
     """The agents that have our hooks from a marketplace, each with the command that removes them."""
     return {agent: removal for agent, hooks in all_hooks().items() if (removal := hooks.enabled_plugin())}
+
+
+def hooks_beyond(home: Path) -> list[str]:
+    """The files and plugins whose hooks record sessions outside the working folder's project."""
+    here = {place.path for place in places() if place.scope is not Scope.USER}
+    found = []
+    for place in {each.path: each for each in (*places([Scope.USER]), *remembered_places(home))}.values():
+        with suppress(InputError):  # an agent can't read it either
+            if place.path not in here and place.hooks.open(place.path).command():
+                found.append(str(place.path))
+    return [*found, *(f"the plugin of {title_of(agent)}" for agent in enabled_plugins())]
 
 
 def install(home: Path, scope: Scope, agents: Sequence[str] = (), **options: bool | None) -> list[Edit]:

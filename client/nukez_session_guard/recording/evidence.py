@@ -8,6 +8,7 @@ from ..baseline.survey import name_sessions
 from ..drift.comparison import METHOD, Observed, Selector, sides
 from ..errors import InputError
 from ..history import History
+from ..history.exclusions import Exclusions
 from ..home.settings import Settings
 from ..locker.evidence import Gathered, Gatherer, open_service
 from ..locker.outbox import Outbox
@@ -29,9 +30,10 @@ def plan_evidence(
 ) -> EvidencePlan:
     """It signs and sends nothing. `sessions` are this machine's, of the projects that were `named`."""
     found = [{each.snapshot.project_id for each in side} for side in sides(sessions, a, b)]
-    outbox = Outbox(settings)
-    projects = {name for name in found[0] | found[1] if outbox.may_name(name)}
-    left_out = sorted((found[0] | found[1]) - projects)
+    wanted = found[0] | found[1]
+    # One session that went to the service from outside the scope is no consent to its project's whole past.
+    projects = (wanted & (Outbox(settings).scope() or wanted)) - Exclusions(settings.home).among(wanted)
+    left_out = sorted(wanted - projects)
     for selector, side in zip((a, b), found, strict=True):
         if not side:
             raise InputError(f"no session is on the side {selector}, so there is no evidence to give")
@@ -47,7 +49,8 @@ def plan_evidence(
 def make_evidence(
     settings: Settings, plan: EvidencePlan, wait: float, tell: Callable[[str], None]
 ) -> Gathered:
-    recorder, everything = Recorder(settings), name_sessions(settings, History(settings.home).sessions())
+    recorder = Recorder(settings)
+    everything = name_sessions(settings, History(settings.home).sessions(), scope=recorder.outbox.scope())
     with open_service(settings) as client:
         gatherer = Gatherer(client, settings, recorder.signer, plan.projects)
         gatherer.fetch()

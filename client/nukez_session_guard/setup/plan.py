@@ -4,7 +4,7 @@ import shutil
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -30,8 +30,11 @@ class Plan:
     """The projects that this run is limited to, or None for all."""
 
 
-def make_plan(settings: Settings, *, here_only: bool) -> Plan:
-    """From the history as it has been read, which includes sessions whose transcripts are gone."""
+def make_plan(settings: Settings, *, here_only: bool, renaming: Collection[str] = ()) -> Plan:
+    """From the history as it has been read, which includes sessions whose transcripts are gone.
+
+    If `renaming` names projects, NUKEZ_PROJECT applies to their sessions alone.
+    """
     history, exclusions, outbox = History(settings.home), Exclusions(settings.home), Outbox(settings)
     signed, erased, scope = outbox.sessions(), outbox.erased_sessions(), None
     sessions = [each for each in history.sessions() if each.snapshot.session_id not in erased]
@@ -42,7 +45,7 @@ def make_plan(settings: Settings, *, here_only: bool) -> Plan:
         sessions = [each for each in sessions if each.snapshot.project_id in scope]
         listed = scope | outbox.scope()
         signed = [(project, session) for project, session in signed if project in listed]
-    sessions = name_sessions(settings, sessions)
+    sessions = name_sessions(settings, sessions, scope=renaming)
     found = {(each.snapshot.project_id, each.snapshot.session_id) for each in sessions}
     counts = Counter(project for project, _ in sorted(found.union(signed)))
     excluded = exclusions.among(counts)

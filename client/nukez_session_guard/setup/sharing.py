@@ -23,9 +23,9 @@ def plan_sharing(settings: Settings, projects: Projects, role: Role) -> Plan:
     if not projects or role == "agent":
         return Plan([], {}, {}, None if projects == "all" else set(projects))
     History(settings.home).refresh()
-    plan = make_plan(settings, here_only=False)
     if projects == "all":
-        return plan
+        return make_plan(settings, here_only=False)
+    plan = make_plan(settings, here_only=False, renaming=Outbox(settings).scope())
     return replace(
         plan,
         sessions=[each for each in plan.sessions if each.snapshot.project_id in projects],

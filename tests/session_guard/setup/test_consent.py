@@ -14,8 +14,8 @@ import pytest
 
 from nukez_session_guard import SessionGuard
 from nukez_session_guard.cli import init
-from nukez_session_guard.fleet.alarms import Alert
-from nukez_session_guard.fleet.watch import look, sound_alarms
+from nukez_session_guard.fleet.alarms import Alert, Command
+from nukez_session_guard.fleet.watch import look, sound_alarms, sound_project_alarms
 from nukez_session_guard.history.exclusions import Exclusions
 from nukez_session_guard.home.settings import load_settings
 from nukez_session_guard.hooks.launch import worker_pid
@@ -139,6 +139,41 @@ def test_what_was_signed_outside_the_scope_stays_until_the_scope_grows(
     os.chdir(repositories["payroll"])
     cli("init", "--scope", "local")
     assert in_locker(service) == ["payroll"] * 3 + ["shop"] * 2
+
+
+@pytest.mark.parametrize("name", [None, "shop"])
+def test_evidence_keeps_to_the_scope(cli, liar, service, repositories, monkeypatch, name):
+    """Neither a name for all sessions nor one session sent from there brings a project's past along."""
+    if name:
+        monkeypatch.setenv("NUKEZ_PROJECT", name)
+    cli("init", "--scope", "project")
+    with SessionGuard(project_id="payroll", timeout=60) as guard:
+        guard.record_read("a.py")
+    day = min(each["started_at"] for each in locker_snapshots(service, find_key(load_settings())))
+    last, first = (time.strftime("%F", time.gmtime(day + shift)) for shift in (0, 86400))
+    ran = cli("compare", f"date=..{last}", f"date={first}..", "--evidence", "e.json", "--wait", "0", "--json")
+    facts = ran.json()["evidence"]
+    assert (facts["receipts"], facts["left_out"]) == (2, ["payroll"])
+    assert in_locker(service) == ["payroll", "shop", "shop"]
+
+
+def test_sharing_a_project_keeps_to_the_scope(cli, liar, service, repositories, monkeypatch):
+    monkeypatch.setenv("NUKEZ_PROJECT", "shop")
+    monkeypatch.setenv("NUKEZ_URL", service.url)
+    cli("init", "--scope", "project")
+    assert cli("team", "create", "core", "--member", "me", "--none").status == 0
+    assert cli("team", "share", "shop").status == 0
+    assert in_locker(service) == ["shop"] * 2
+
+
+def test_a_scope_names_the_hooks_that_reach_beyond_it(cli, liar, repositories, scratch):
+    cli("hooks", "install", "--scope", "project")
+    assert "other projects" not in cli("init", "--scope", "local", "--dry-run").out
+    cli("hooks", "install")
+    os.chdir(repositories["payroll"])
+    shown = cli("init", "--scope", "local", "--dry-run").out
+    for file in (scratch / "claude/settings.json", repositories["shop"] / ".claude/settings.json"):
+        assert str(file) in shown
 
 
 def exclude_by_command(cli, folder):
@@ -271,19 +306,25 @@ def test_doubt_about_a_file_excludes(cli, repositories):
     assert not covers("payroll")
 
 
-def test_a_webhook_is_not_told_of_an_excluded_project(alone):
+@pytest.mark.parametrize("sound", [sound_alarms, sound_project_alarms])
+def test_a_webhook_hears_the_same_with_and_without_an_excluded_project(alone, sound):
     class Listening(list):
-        key = "webhook"
-
         def sound(self, alert: Alert):
             self.extend([alert.message, *alert.lines])
 
-    for project in ("shop", "payroll"):
-        alone.sign(past(project_id=project) + running(HASTY, 4, project_id=project))
+    def heard_by(key):
+        webhook = Listening()
+        webhook.key = key
+        sound(alone.settings, look(alone.settings, time.time()), [webhook, Command(f"cat >> {key}")])
+        return webhook
+
     alone.nukez("exclude", "payroll")
-    sound_alarms(alone.settings, look(alone.settings, time.time()), [heard := Listening()])
-    assert "shop" in str(heard)
-    assert "payroll" not in str(heard)
+    alone.sign(past(project_id="shop") + running(HASTY, 4, project_id="shop"))
+    before = heard_by("before")
+    alone.sign(past(project_id="payroll") + running(HASTY, 4, project_id="payroll"))
+    assert "shop" in str(before)
+    assert heard_by("after") == before
+    assert "payroll" in Path("after").read_text()
 
 
 def test_a_guard_for_another_service_takes_nothing_that_waits(cli, service, repositories):
