@@ -74,6 +74,7 @@ def test_other_settings_and_hooks_are_kept(cli, files, agent):
         '{"a": "\\"//", "hooks": {"BeforeTool": []} /* theirs */, "b": 1}',
         "{ // nothing yet\n}",
         "// nothing at all",
+        '{"hooks": { // theirs\n"AfterTool": [ /* none yet */ ], "SessionEnd": [{"hooks": []} // a, b\n]}}',
     ],
 )
 def test_comments_in_geminis_settings_are_kept(cli, files, text):
@@ -90,6 +91,27 @@ def test_comments_in_geminis_settings_are_kept(cli, files, text):
     for verb, hooked in (("install", ["gemini-cli"]), ("uninstall", [])):
         assert cli("hooks", verb, "--agent", "gemini-cli").status == 0
         assert (hooked_agents(cli), parts()) == (hooked, before)
+
+
+def test_geminis_commented_settings_come_back_byte_for_byte(cli, files):
+    text = """{
+  "hooks": {
+    // Security asked for this.
+    "AfterTool": [
+      {"matcher": "x", "hooks": [{"type": "command", "command": "audit"}]} // keep it first
+      // , {"hooks": [{"type": "command", "command": "switched off"}]}
+    ]
+  },
+  "scale": 1.10
+}
+"""
+    files["gemini-cli"].parent.mkdir()
+    files["gemini-cli"].write_text(text)
+    cli("hooks", "install", "--agent", "gemini-cli")
+    cli("hooks", "install", "--agent", "gemini-cli", "--nudge")
+    assert [each["nudge"] for each in cli("hooks", "status", "--json").json()["installed"]] == [True]
+    cli("hooks", "uninstall")
+    assert files["gemini-cli"].read_text() == text
 
 
 def test_an_agent_that_lacks_the_scope_is_named(cli, files):

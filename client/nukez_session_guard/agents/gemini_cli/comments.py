@@ -2,9 +2,14 @@
 
 import json
 import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
 _STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*"|//[^\r\n]*|/\*.*?\*/', re.DOTALL)
 _SEPARATORS = re.compile(r"[\s:,]*")
+_GONE = object()
+_decode = json.JSONDecoder().raw_decode
 
 
 def blank_comments(text: str) -> str:
@@ -14,30 +19,92 @@ def blank_comments(text: str) -> str:
     )
 
 
-def with_member(text: str, name: str, value: object, indent: str) -> str:
-    """A JSON object's text with one member set. Only comments inside its old value are lost."""
-    plain = blank_comments(text)
-    written = json.dumps(value, indent=indent, ensure_ascii=False).replace("\n", f"\n{indent}")
-    opening = plain.index("{") + 1
-    spans = _value_spans(plain, opening)
-    if name in spans:
-        start, end = spans[name]
-        return text[:start] + written + text[end:]
-    return f'{text[:opening]}\n{indent}"{name}": {written}{"," * bool(spans)}{text[opening:]}'
+def with_value(text: str, value: object, indent: str) -> str:
+    """A valid JSON text, changed only where it differs from `value`."""
+    document = _Document(text, blank_comments(text), indent)
+    root = document.item_at(document.next_token(0), named=False)
+    return text[: root.start] + document.rewritten(root, value, "\n") + text[root.end :]
 
 
-def _value_spans(plain: str, at: int) -> dict[str, tuple[int, int]]:
-    """Where each member's value begins and ends, in a valid object whose members begin at `at`."""
-    decode, spans = json.JSONDecoder().raw_decode, {}
-    while plain[at := _next_token(plain, at)] != "}":
-        name, at = decode(plain, at)
-        start = _next_token(plain, at)
-        _, at = decode(plain, start)
-        spans[name] = start, at
-    return spans
+@dataclass(frozen=True)
+class _Item:
+    """An object's member, or an array's element, which has no name."""
+
+    name: str | None
+    value: Any
+    start: int
+    value_start: int
+    end: int
 
 
-def _next_token(plain: str, at: int) -> int:
-    separators = _SEPARATORS.match(plain, at)
-    assert separators
-    return separators.end()
+@dataclass(frozen=True)
+class _Document:
+    text: str
+    plain: str  # without its comments
+    indent: str
+
+    def rewritten(self, item: _Item, new: Any, margin: str) -> str:
+        """`margin` begins a line at this item's depth."""
+        if item.value == new:
+            return self.text[item.start : item.end]
+        if type(item.value) is not type(new) or not isinstance(new, dict | list):
+            return self.text[item.start : item.value_start] + self._written(new, margin)
+        inner, children = margin + self.indent, list(self._children(item))
+        pair = self._pair_members if isinstance(new, dict) else _pair_elements
+        values, added = pair(children, new)
+        pieces, gap, at = [], "", item.value_start + 1
+        for child, value in zip(children, values, strict=True):
+            gap, at = self._extended(gap, at, child.start), child.end
+            if value is not _GONE:
+                pieces.append(gap + self.rewritten(child, value, inner))
+                gap = ""
+        gap = self._extended(gap, at, item.end - 1)
+        for name, value in added:
+            label = "" if name is None else f"{json.dumps(name, ensure_ascii=False)}: "
+            pieces.append(gap.rstrip() + inner + label + self._written(value, inner))
+            gap = margin
+        return self.text[item.start : item.value_start + 1] + ",".join(pieces) + gap + self.text[item.end - 1]
+
+    def item_at(self, start: int, named: bool) -> _Item:
+        name, at = _decode(self.plain, start) if named else (None, start)
+        value, end = _decode(self.plain, at := self.next_token(at))
+        return _Item(name, value, start, at, end)
+
+    def next_token(self, at: int) -> int:
+        separators = _SEPARATORS.match(self.plain, at)
+        assert separators
+        return separators.end()
+
+    def _children(self, item: _Item) -> Iterator[_Item]:
+        at = item.value_start + 1
+        while (at := self.next_token(at)) < item.end - 1:
+            yield (child := self.item_at(at, named=isinstance(item.value, dict)))
+            at = child.end
+
+    def _pair_members(self, old: list[_Item], new: Any) -> tuple[list[Any], list[tuple[str | None, Any]]]:
+        """What becomes of each old item, and the items to add. One that holds comments stays, emptied."""
+
+        def remains(item: _Item) -> object:
+            commented = self.text[item.start : item.end] != self.plain[item.start : item.end]
+            return type(item.value)() if commented and isinstance(item.value, dict | list) else _GONE
+
+        names = {item.name for item in old}
+        values = [new[item.name] if item.name in new else remains(item) for item in old]
+        return values, [(name, value) for name, value in new.items() if name not in names]
+
+    def _extended(self, gap: str, start: int, end: int) -> str:
+        """Add the spaces and comments that lie between two items, without their comma."""
+        more = "".join(self.text[at] for at in range(start, end) if self.plain[at] != ",")
+        return (gap.rstrip() if more.startswith("\n") else gap) + more
+
+    def _written(self, value: object, margin: str) -> str:
+        return json.dumps(value, indent=self.indent, ensure_ascii=False).replace("\n", margin)
+
+
+def _pair_elements(old: list[_Item], new: Any) -> tuple[list[Any], list[tuple[str | None, Any]]]:
+    """An old element is gone if the next new one comes later among the old. Otherwise it becomes that one."""
+    values, rest = [], list(new)
+    for number, item in enumerate(old):
+        gone = not rest or (rest[0] != item.value and any(rest[0] == each.value for each in old[number:]))
+        values.append(_GONE if gone else rest.pop(0))
+    return values, [(None, value) for value in rest]

@@ -9,7 +9,7 @@ from ...errors import InputError
 from ..hooks.command import HookCommand
 from ..hooks.protocol import Hooks, Scope
 from ..hooks.settings_file import TIMEOUT_SECONDS, Json, SettingsFile, handler
-from .comments import blank_comments, with_member
+from .comments import blank_comments, with_value
 from .reader import gemini_folder
 
 
@@ -29,7 +29,7 @@ class GeminiSettings(SettingsFile):
         if (plain := blank_comments(text)) == text:
             return super()._rewritten(text, indent)
         whole = text if plain.strip() else f"{text}\n{{}}\n"  # it may hold nothing but comments
-        return with_member(whole, "hooks", self.settings.get("hooks", {}), indent)
+        return with_value(whole, self.settings, indent)
 
 
 class GeminiHooks(Hooks):
