@@ -15,15 +15,16 @@ from ..errors import TranscriptError
 from ..measure.events import Action, Event, Interrupt, SubagentCall, ToolCall, Words
 from ..measure.paths import canonical, is_scratch
 from ..measure.snapshot import THINKING_COUNTS
-from .calls import Ending, Outcome, file_call, settle, shell_call
+from .calls import Ending, Outcome, file_call, script_of, settle, shell_call
 from .decoding import Count, Format
 from .files import first_line, open_regular
-from .journal import Journal, Once, Step, reply
+from .journal import EARLIEST, Journal, Once, Step, reply
 from .lines import Cursors, opening_entries
 from .protocol import Claim, Remarks, Transcript, transcript_of
 
 _VERSION = 1
 _OPENING = re.compile(rb'"nukez"\s*:\s*[\d"]')
+_FULL_PATH = re.compile(r"(?:[A-Za-z]:)?[/\\]")
 _CALLS = ("read", "search", "edit", "write", "build", "test", "shell", "other")
 _SETTINGS = ("name", "version", "model", "effort", "entrypoint", "permission_mode")
 _LATEST_SECONDS = 10**11  # a larger number is most likely in milliseconds
@@ -141,6 +142,8 @@ def _events(state: EventFile, line: _Line) -> list[Event]:
     if line.nukez is not None:
         if not state.root and isinstance(line.agent, dict):
             state.move_to(line.cwd)
+            if not _FULL_PATH.match(state.root):
+                _complain(state, "the first line's `cwd` must be a full path, since it names the project")
             state.describe(**{name: line.agent.get(name) for name in _SETTINGS})
         return []
     _check(state, line)
@@ -178,23 +181,24 @@ def _call(state: EventFile, line: _Line) -> ToolCall:
 
     cwd = canonical(line.cwd, state.root) if line.cwd else state.root
     if line.type == "shell":
-        if not line.command:
+        if not script_of(line.command):
             _complain(state, "a `shell` event needs a `command`, or it has no class")
         return shell_call(line.command, cwd, not_work, "bash")
-    if line.type in ("read", "edit", "write") and not line.path:
+    paths = list(filter(None, [line.path] if isinstance(line.path, str) else line.path or []))
+    if line.type in ("read", "edit", "write") and not paths:
         _complain(state, f"each `{line.type}` event needs a `path`, or blind edits are counted wrongly")
-    paths = [line.path] if isinstance(line.path, str) else line.path or []
     return file_call(Action(line.type), paths, cwd, not_work)
 
 
 def _seconds(time: object) -> float | None:
+    """None unless it is a time that a session can have. Seconds since the agent started are none."""
     if isinstance(time, str):
         try:
             moment = datetime.fromisoformat(time)
         except ValueError:
             return None
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    return time if isinstance(time, int | float) and 0 < time < _LATEST_SECONDS else None
+        time = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return time if isinstance(time, int | float) and EARLIEST < time < _LATEST_SECONDS else None
 
 
 def _complain(state: EventFile, trouble: str) -> None:

@@ -13,7 +13,7 @@ from .calls import Ending, settle
 from .protocol import Claim
 
 _LONGEST_WAIT = 128  # calls; a result that is later than this is taken to be missing
-_EARLIEST = 365 * 86400.0  # an earlier time comes from a clock that was never set
+EARLIEST = 365 * 86400.0  # an earlier time comes from a clock that was never set
 _LATEST = 253402214400.0  # the end of the year 9999
 
 
@@ -74,7 +74,7 @@ class Journal:
     def note_time(self, moment: datetime | float | None) -> float | None:
         """Stretch the session to hold a time, and return it in Unix seconds."""
         time = moment.timestamp() if isinstance(moment, datetime) else moment
-        if time is None or not _EARLIEST < time < _LATEST:
+        if time is None or not EARLIEST < time < _LATEST:
             return None
         first, last = self.span or (time, time)
         self.span = [min(first, time), max(last, time)]

@@ -79,8 +79,10 @@ def test_a_count_that_no_line_shows_is_unknown(scan):
     assert fields(scan({"type": "other"}, {"type": "other", "failed": False}), "tool_errors") == [0]
 
 
-def test_a_file_without_times_is_dated_by_its_last_change(scan, tmp_path):
-    assert fields(scan({"type": "other"}), "timestamp") == [os.path.getmtime(tmp_path / "events.jsonl")]
+@pytest.mark.parametrize("time", [None, 12.5, True, "0001-01-01T00:00:00Z", "9999-12-31T23:59:59-14:00"])
+def test_a_file_without_usable_times_is_dated_by_its_last_change(scan, tmp_path, time):
+    result = scan({"type": "other", "time": time})
+    assert fields(result, "timestamp") == [os.path.getmtime(tmp_path / "events.jsonl")]
 
 
 def test_equal_lines_are_separate_calls_but_a_copy_of_the_file_adds_none(scan):
@@ -105,12 +107,20 @@ def test_a_faulty_header_is_explained(scan, change, message):
     assert [message in each for each in result.warnings] == [True]
 
 
+@pytest.mark.parametrize(("cwd", "warnings"), [(".", 1), ("C:\\work\\shop", 0)])
+def test_a_working_folder_that_is_no_full_path_gets_a_warning(scan, cwd, warnings):
+    result = scan({"type": "search"}, header=HEADER | {"cwd": cwd})
+    assert ["full path" in each for each in result.warnings] == [True] * warnings
+
+
 @pytest.mark.parametrize(
     ("event", "message"),
     [
         ({"type": "Read"}, "'Read' were skipped"),
         ({"type": "edit", "file": "a.py"}, "needs a `path`"),
+        ({"type": "read", "path": [""]}, "needs a `path`"),
         ({"type": "shell"}, "needs a `command`"),
+        ({"type": "shell", "command": {"program": "cat"}}, "needs a `command`"),
         ({"type": "search", "time": MARCH * 1000}, "Unix seconds"),
         ({"type": "search", "failed": "no"}, "`failed` must be true or false"),
         ({"type": "usage", "input_tokens": "1,200"}, "`input_tokens` must be a whole number"),
