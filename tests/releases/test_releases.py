@@ -27,27 +27,36 @@ def answer(*arguments):
     return json.loads(result.stdout)
 
 
-def check_service(service, receipts):
+def check_service(service, receipts, size=None):
     for saved in receipts:
         assert service.receipt(saved["receipt_id"])["log"]["index"] == saved["log"]["index"]
         for form in (saved, saved["receipt_id"]):
             verification = verify(form, url=service.url)
             assert verification, verification.checks
     service.anchored(service.attest()["receipt_id"])
-    assert service.audit()["entries"] == len(receipts) + 1
+    assert service.audit()["entries"] == (size or len(receipts)) + 1
 
 
 def test_this_release_is_kept():
     assert (FOLDER / f"{version('nukez-agent')}.tar.xz").exists()
 
 
-def test_postgres(kept, postgres):
+def test_postgres(kept, postgres, monkeypatch):
     database = postgres.new_database()
     postgres.sql(database, (kept / "postgres.sql").read_text())
+    has_team = (kept / "team-home").exists()  # from 0.2.0 on
+    size = json.loads((kept / "postgres-log.json").read_text())["size"] if has_team else None
     with Service(
         kept / "run", {"NUKEZ_DATA_DIR": kept / "postgres", "NUKEZ_DATABASE_URL": database}
     ) as service:
-        check_service(service, json.loads((kept / "postgres-receipts.json").read_text()))
+        check_service(service, json.loads((kept / "postgres-receipts.json").read_text()), size)
+        if has_team:
+            monkeypatch.setenv("NUKEZ_HOME", str(kept / "team-home"))
+            monkeypatch.setenv("NUKEZ_URL", service.url)
+            assert "Platform" in nukez("team", "list").stdout
+            assert "payroll" in nukez("exclude").stdout
+            # Only the former key signed these sessions.
+            assert answer("status", "--project", "shop", "--offline")["drift"]["attestation"] == "attested"
 
 
 def test_the_pin_and_the_signed_sessions_become_claude_codes_baseline(kept, monkeypatch):
@@ -88,9 +97,11 @@ def test_sqlite_the_embedded_chain_and_the_clients_state(kept, monkeypatch):
         monkeypatch.setenv("NUKEZ_URL", service.url)
         check_service(service, receipts)
         assert len(answer("scan", "--attest")["sessions"]) == 12
+        answer("flush")
         assert service.size == 15  # the one in the outbox has arrived, and no session was signed again
         assert answer("monitor", "--once")["result"] == "passed"
         made = answer(
             "compare", "date=..2026-03-07", "date=2026-03-08..", "--evidence", "out.json", "--project", "shop"
         )
-        assert (made["evidence"]["renumbered"], verify("out.json").result) == (12, "passed")
+        unnumbered = 0 if any("series_index" in saved["signed_snapshot"] for saved in receipts) else 12
+        assert (made["evidence"]["renumbered"], verify("out.json").result) == (unnumbered, "passed")

@@ -43,6 +43,18 @@ def use_the_client(service, scratch):
     assert run("execution-guard", "check-job", "--job-id", "deploy").returncode == 0
 
 
+def use_a_team():
+    """Leaves records in the log, and in a second home a team, an erasure, a former key and an exclusion."""
+    succeed("attest", "--sample")
+    succeed("team", "create", "Platform", "--member", "lead", "--project", "shop")
+    succeed("team", "invite", "backend")
+    succeed("erase", "--project", "nukez-sample", "--yes")
+    succeed("scan", "--attest")
+    succeed("key", "rotate", "--yes")
+    succeed("exclude", "payroll")
+    succeed("hooks", "install", "--agent", "claude-code", "--scope", "project")
+
+
 def keep(scratch):
     kept = scratch / "kept"
     for name in [name for name in os.environ if name.startswith(("NUKEZ_", "REPLAY_"))]:
@@ -62,11 +74,15 @@ def keep(scratch):
         database = postgres.new_database()
         with Service(scratch / "postgres", {"NUKEZ_DATABASE_URL": database}) as service:
             receipts = [service.anchored(service.attest()["receipt_id"]) for _ in range(3)]
+            os.environ.update(NUKEZ_URL=service.url, NUKEZ_HOME=str(kept / "team-home"))
+            use_a_team()
+            (kept / "postgres-log.json").write_text(json.dumps({"size": service.size}))
             service.stop()
         (kept / "postgres.sql").write_text(postgres.dump(database))
     (kept / "postgres-receipts.json").write_text(json.dumps(receipts))
     shutil.copytree(service.data_dir, kept / "postgres")
     shutil.copytree(scratch / "claude", kept / "claude")
+    shutil.copytree(scratch / ".claude", kept / "project/.claude")
 
     with tarfile.open(FOLDER / f"{version('nukez-agent')}.tar.xz", "x:xz") as archive:
         archive.add(kept, ".")
