@@ -114,6 +114,14 @@ def test_geminis_commented_settings_come_back_byte_for_byte(cli, files):
     assert files["gemini-cli"].read_text() == text
 
 
+def test_hooks_are_known_again_whatever_the_name_of_the_home(cli, files, scratch, monkeypatch):
+    monkeypatch.setenv("NUKEZ_HOME", str(scratch / 'it\'s a $home; then "more"'))
+    cli("hooks", "install")
+    assert "already" in cli("hooks", "install").out
+    cli("hooks", "uninstall")
+    assert json.loads(files["claude-code"].read_text()) == {}
+
+
 def test_an_agent_that_lacks_the_scope_is_named(cli, files):
     files["codex"].parent.mkdir()
     assert "Codex CLI has no such scope" in cli("hooks", "install", "--scope", "local").out

@@ -19,7 +19,8 @@ _PORTABLE_START, _PORTABLE_END = _PORTABLE.split("{}")
 _PROGRAM = re.compile(r"(?:.*[/\\])?nukez(?:\.exe)?", re.IGNORECASE | re.DOTALL)
 # The input is read either way, or the agent would find its pipe broken.
 _IF_PAUSED = "if {}; then {}; else cat >/dev/null; fi"
-_IF_PAUSED_PATTERN = re.compile(_IF_PAUSED.format("test -e .*", "(.*)"), re.DOTALL)
+_TESTS = r"""test -e (?:'[^']*'|"[^"]*"|[^'";])*"""  # a quoted path may hold anything, even "; then"
+_IF_PAUSED_PATTERN = re.compile(_IF_PAUSED.format(_TESTS, "(.*)"), re.DOTALL)
 _USUAL_PAUSE_FILES = (
     '"${XDG_DATA_HOME:-$HOME/.local/share}/nukez/paused"',
     '"$HOME/Library/Application Support/nukez/paused"',
