@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -32,6 +33,7 @@ class Run:
         self._recorder, self._events = recorder, events
         self._tell = warn
         self._warned: set[str] = set()
+        self._telling, self._finished = threading.Lock(), False
         self._uplink = Uplink(recorder, warning_of(self._warn))
         self._began = time.time()
         self._stamps_before = changed_since(None, self._began - CLOCK_TICK_SECONDS)
@@ -74,7 +76,11 @@ class Run:
             for warning in feed.warnings:
                 self._warn(warning)
         signed = [feed.follower for feed in self._feeds.values() if feed.follower.receipt_id]
-        return signed, self._deliver_by(deadline)
+        delivery = self._deliver_by(deadline)
+        # The uplink's threads may outlast this. A late warning would be cut off as the process exits.
+        with self._telling:
+            self._finished = True
+        return signed, delivery
 
     def delivered(self, follower: Follower) -> bool:
         return self._recorder.outbox.state(follower.receipt_id or "") == "delivered"
@@ -117,9 +123,10 @@ class Run:
             self._warn(str(error) if isinstance(error, NukezError | OSError) else repr(error))
 
     def _warn(self, message: str) -> None:
-        if message not in self._warned:
-            self._warned.add(message)
-            self._tell(message)
+        with self._telling:
+            if not self._finished and message not in self._warned:
+                self._warned.add(message)
+                self._tell(message)
 
 
 def _files_in(tops: Sequence[Path]) -> set[str]:

@@ -183,3 +183,14 @@ def test_a_delivery_that_failed_is_tried_again(service, scratch, monkeypatch):
         assert "wait in the outbox" in warnings[0]
         wire.fault = None
         wait_for(lambda: uplink.retry() or locker_snapshots(service, machine.key), "the snapshot", every=0.1)
+
+
+def test_a_run_that_has_finished_tells_nothing_more(monkeypatch):
+    told, finished, settings = [], threading.Event(), load_settings()
+    monkeypatch.setattr(Recorder, "refresh", lambda *_: finished.wait(30) and Refresh(unreachable="too late"))
+    run = Run(Recorder(settings), told.append, settings.home / "events.jsonl")
+    run._uplink.fetch("orchard")
+    run.finish(0)
+    finished.set()
+    assert run._uplink.wait(30)
+    assert told == []
