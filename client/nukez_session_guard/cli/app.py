@@ -17,8 +17,13 @@ USAGE_ERROR = 2
 
 _HELP = """Proof of how your coding agents behave, and a warning when they get worse.
 
-Start with `nukez scan`. It reads your agents' history on this machine, and sends nothing.
-Then `nukez init` has every new session measured, and `nukez status` gives the verdict.
+Start with `nukez scan`. It reads your agents' history on this machine, and
+sends nothing. Then `nukez init` has every new session measured, and
+`nukez status` gives the verdict.
+
+Proof needs a service. To attest a session is to sign a snapshot of its counts
+and send it there, for a receipt. Your locker is all that your key has sent.
+An anchor is the hash of the service's log, written to a chain to date it.
 """
 _PANELS = {
     "Did my agent get worse?": ("scan", "compare", "status", "explain", "open", "demo", "baseline"),

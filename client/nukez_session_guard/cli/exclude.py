@@ -34,7 +34,7 @@ def command(
         lines = [_undo(exclusions, check_name(project))]
     else:
         exclusions.add(project := check_name(project))
-        lines = [f"{project} stays on this machine. What was sent before is still at the service."]
+        lines = [f"{project} stays on this machine. Anything that was sent before stays at the service."]
         _warn_if_unknown(settings, project)
     if as_json:
         found = exclusions.find()

@@ -26,7 +26,7 @@ def command(
     timeout: TimeoutOption = 120.0,
     as_json: JsonOption = False,
 ) -> None:
-    """Deliver the snapshots that wait in the outbox."""
+    """Send the signed snapshots that still wait on this machine."""
     settings = load_settings(url=url)
     settings.service_url()
     for warning in catch_up(settings):

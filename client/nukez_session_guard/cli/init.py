@@ -8,9 +8,10 @@ from typing import Annotated, Any
 import typer
 
 from ..agents.hooks.protocol import Scope
+from ..baseline.refreshing import has_service
 from ..baseline.survey import chosen_project
 from ..history import History
-from ..home.settings import Settings, load_settings
+from ..home.settings import DEFAULT_URL, Settings, load_settings
 from ..hooks.install import chosen_agents, hooks_beyond, install
 from ..hooks.selftest import try_hook
 from ..locker.delivery import Delivery, deliver
@@ -41,7 +42,7 @@ def command(
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Set up: make a key, save the settings, attest past sessions, and install and test the hooks."""
+    """Set up: make a key, save the settings, sign and send past sessions, and install and test the hooks."""
 
     def tell(step: str, line: str) -> None:
         (complain if as_json else say)(f"{step:<10}{line}")
@@ -66,9 +67,12 @@ def command(
 
     error = meet_service(settings, recorder.signer, plan.scope)
     remember(settings, url_given=url is not None)
-    tell("Service", f"none for now: {error}" if error else settings.url)
+    if error and error.status is None and url is None and not has_service(settings):
+        tell("Service", "none for now, so nothing is sent")
+    else:
+        tell("Service", f"none for now: {error}" if error else settings.url)
     if error:
-        tell("", "Drift is judged from local history. `nukez init --url URL` attests it all later.")
+        tell("", "Drift is judged from local history. `nukez init --url URL` sends it all later.")
     facts["service_error"] = error and str(error)
     _warn_of_variables(settings)
 
@@ -104,6 +108,8 @@ def _show_plan(settings: Settings, scope: Scope, other_hooks: list[str], tell: T
         tell("Also", "new sessions of other projects, from hooks that `nukez uninstall` removes:")
         for place in other_hooks:
             tell("", f"  {place}")
+    if settings.url == DEFAULT_URL:
+        tell("", "That address is this machine. Warnings of drift need no service there.")
     tell("", "The service gets project names, session ids, times, models and counts. It gets no path,")
     tell("", "command, prompt or code. `nukez exclude PROJECT` keeps a project on this machine.")
     return plan
@@ -145,7 +151,7 @@ def _backfill(recorder: Recorder, plan: Plan, tell: Tell, *, send: bool) -> Fact
     signed = recorder.backfill(plan.sessions, time.time())
     projects = {each.snapshot.project_id for each in plan.sessions}
     found = f"{len(plan.sessions)} session(s) in {len(projects)} project(s), {signed} newly signed"
-    tell("History", found if plan.sessions else "no sessions to attest yet")
+    tell("History", found if plan.sessions else "no sessions to sign yet")
     delivery = deliver(recorder.settings, _DELIVERY_SECONDS) if send else Delivery()
     for line in delivery.lines():
         tell("", line)

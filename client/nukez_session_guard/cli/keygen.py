@@ -31,7 +31,7 @@ def command(
         say_json({"identity": key.identity, "locker_id": locker, "file": where, "created": created})
         return
     if created:
-        say(f"Made {path}. Back it up: only this key opens its locker.")
+        say(f"Made {path}. Back it up: only this key opens its locker, which holds all that it sends.")
     else:
         say("The key is in NUKEZ_KEY." if from_secret else f"The key in {path} is kept.")
     say(f"Identity  {key.identity}")

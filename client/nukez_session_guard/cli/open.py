@@ -94,7 +94,9 @@ def _open_report(settings: Settings, project: str | None, reason: Exception) -> 
 def _locker_link(settings: Settings, project: str | None, seconds: int) -> str:
     key = find_key(settings)
     if key is None:
-        raise _NoKeyError("there is no key here yet, so no locker to show: run `nukez init`")
+        raise _NoKeyError(
+            "there is no key here yet, so nothing was sent for a dashboard to show: run `nukez init`"
+        )
     signer = SigningHandler(key)
     token = signer.read_token(settings.service_url(), seconds)
     # Asking first turns a service that is down, or that refuses the token, into a line here.

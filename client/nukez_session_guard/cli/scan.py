@@ -51,7 +51,7 @@ def command(
         list[str] | None, typer.Option(metavar="OLD=NEW", help="From now on, count project OLD as NEW.")
     ] = None,
     attest: Annotated[
-        bool, typer.Option("--attest", help="Sign the sessions and send them to your locker.")
+        bool, typer.Option("--attest", help="Sign the sessions and send them to the service.")
     ] = False,
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write a report with charts.")
@@ -111,7 +111,9 @@ def _read(settings: Settings, paths: list[Path] | None) -> Scan:
         scan = History(settings.home).update_all(paths or None, progress, parallel=True)
     if not (paths or scan.sessions or scan.idle):
         looked = ", ".join(map(str, places()))
-        scan.warnings.append(f"there is no agent's history in {looked}: name a transcript or a folder")
+        scan.warnings.append(
+            f"there is no agent's history here: name a transcript or a folder. Tried {looked}"
+        )
     return scan
 
 

@@ -41,6 +41,7 @@ def command(
     """Say whether a project's agents behave as they used to.
 
     Exit status: 0 steady, 3 learning, 4 stale, 5 drifting, 6 fleet_alert, 7 paused.
+    Stale means that sessions are not being recorded as they should.
     """
     settings = load_settings(url=url)
     if of_team or team_name:

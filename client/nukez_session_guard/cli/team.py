@@ -266,7 +266,7 @@ def remove(
         return
     for each in keys:
         if each in places:
-            kept = f"The team keeps its snapshots below log index {cutoffs[each]}."
+            kept = f"The team ignores what it sent from entry {cutoffs[each]} of the log on."
             say(f"Removed {places[each].member}'s key {each}. {kept}")
         else:
             say(f"Withdrew an invite for {team.roster.invites[each].member}.")

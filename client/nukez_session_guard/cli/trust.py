@@ -20,7 +20,7 @@ def command(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Trust the keys that a service has now. Keys pinned before stay, so old receipts still verify."""
+    """Trust the keys that a service has now. Keys trusted before stay, so old receipts still verify."""
     settings = load_settings(url=url)
     pins = Pins(settings, log_key)
     service = None if only_list and not url else settings.url

@@ -11,12 +11,12 @@ from .reports.compare import comparison_lines
 from .terminal import JsonOption, UrlOption, say, say_json
 
 LogKeyOption = Annotated[
-    str | None, typer.Option("--log-key", metavar="KEY", help="Believe this log key, and no pinned one.")
+    str | None, typer.Option("--log-key", metavar="KEY", help="Believe this log key, and no saved one.")
 ]
 AnchorSignerOption = Annotated[
     list[str] | None,
     typer.Option(
-        "--anchor-signer", metavar="KEY", help="Believe this anchor signer, and no pinned one. Repeatable."
+        "--anchor-signer", metavar="KEY", help="Believe this anchor signer, and no saved one. Repeatable."
     ),
 ]
 RpcOption = Annotated[

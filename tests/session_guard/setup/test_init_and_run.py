@@ -11,6 +11,7 @@ import pytest
 
 from nukez_session_guard import Keypair
 from nukez_session_guard.agents.hooks.command import HookCommand
+from nukez_session_guard.errors import ServiceError
 from nukez_session_guard.home.settings import load_settings
 from nukez_session_guard.hooks.selftest import try_hook
 from nukez_session_guard.locker.outbox import Outbox
@@ -184,3 +185,11 @@ def test_run_attests_the_events_that_any_agent_writes_to_the_file_that_it_names(
         "shop",
         2,
     )
+
+
+def test_init_asks_nobody_to_start_a_service_that_they_never_named(cli, hooked, monkeypatch):
+    monkeypatch.delenv("NUKEZ_URL")
+    refused = ServiceError("can't reach it")
+    monkeypatch.setattr("nukez_session_guard.cli.init.meet_service", lambda *_: refused)
+    assert "none for now, so nothing is sent" in cli("init").out
+    assert "none for now: can't reach it" in cli("init", "--url", "http://127.0.0.1:9").out

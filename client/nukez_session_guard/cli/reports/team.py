@@ -29,7 +29,7 @@ def roster_lines(team: dict[str, Any]) -> Iterator[Text]:
     for key in team["keys"]:
         words = f"shares {projects_in_words(key['projects'])}" + " (this key)" * key["you"]
         if key["cutoff"] is not None:
-            below = f", below log index {key['cutoff']}" if key["projects"] else ""
+            below = f", as sent before log entry {key['cutoff']}" if key["projects"] else ""
             words = f"removed; shares {projects_in_words(key['projects'])}{below}"
         line = f"  {plain(key['member']):<{width}}  {key['role']:<6}  {key['key']}  {plain(words)}"
         yield Text(line, "" if key["cutoff"] is None else "dim")

@@ -107,7 +107,10 @@ def nothing_recorded(settings: Settings, project: str) -> str:
     if not known:
         return f"no session of {project} is recorded: run `nukez init`"
     names = ", ".join(known[:_PROJECTS_NAMED]) + (", ..." if len(known) > _PROJECTS_NAMED else "")
-    return f"no session of {project} is recorded: run `nukez init`, or give --project one of {names}"
+    return (
+        f"no session of {project} is recorded: give --project one of {names}. "
+        "If you have not run `nukez init` yet, that records new sessions"
+    )
 
 
 def command_for(words: str, project: str | None, agent: str | None = None) -> str:
