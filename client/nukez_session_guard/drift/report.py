@@ -205,7 +205,7 @@ class DriftReport:
             return f"{len(self.alerts)} alert(s): " + "; ".join(alert.message for alert in self.alerts)
         if self.state == "learning":
             usable = sum(session.usable for session in self.baseline)
-            return f"learning: {usable} session(s) that changed a file so far"
+            return f"learning: {usable} past session(s) changed a file"
         steady = f"no drift against {len(self.baseline)} session(s)"
         return "; ".join([steady, *(f"notice: {notice.message}" for notice in self.notices)])
 

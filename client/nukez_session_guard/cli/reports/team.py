@@ -49,7 +49,7 @@ def status_lines(status: TeamStatus, now: float) -> Iterator[Text]:
     for member, last in status.silent.items():
         yield labelled(
             "Silent",
-            f"{member} {'has never reported' if last is None else f'last reported {ago(last, now)}'}",
+            f"{member} {'has never reported' if last is None else f'last worked {ago(last, now)}'}",
             "yellow",
         )
     if not status.projects:
