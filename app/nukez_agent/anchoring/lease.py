@@ -58,4 +58,12 @@ class Lease:
             return False
         # On its own host, a service that was killed and started again need not wait for itself.
         host, pid, _ = tenure.holder.rsplit(" ", 2)
-        return host != socket.gethostname() or psutil.pid_exists(int(pid))
+        return host != socket.gethostname() or _is_running(int(pid))
+
+
+def _is_running(pid: int) -> bool:
+    """A killed process keeps its id until it is reaped, which in a container may be never."""
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return psutil.pid_exists(pid)

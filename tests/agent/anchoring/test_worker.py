@@ -2,6 +2,9 @@
 
 import asyncio
 import logging
+import os
+import socket
+import subprocess
 from contextlib import AsyncExitStack
 
 import pytest
@@ -379,3 +382,13 @@ def test_a_worker_that_fails_gives_up_the_lease(site, fault):
     site.run(runner.step())
     assert runner.trouble
     assert not site.run(second.lease.is_taken())
+
+
+def test_a_killed_holder_that_nobody_has_reaped_holds_no_lease(site):
+    first, second = site.worker(), site.worker()
+    with subprocess.Popen(["sleep", "600"]) as holder:
+        first.lease._holder = f"{socket.gethostname()} {holder.pid} token"
+        held = site.run(first.lease.hold()), site.run(second.lease.is_taken())
+        holder.kill()
+        os.waitid(os.P_PID, holder.pid, os.WEXITED | os.WNOWAIT)
+        assert (*held, site.run(second.lease.is_taken())) == (True, True, False)
