@@ -6,8 +6,9 @@ from functools import partial
 from typing import Any
 
 from ..drift.comparison import METHOD
-from ..locker.evidence import Gathered, Gatherer, open_service
+from ..locker.evidence import Gathered, Gatherer
 from ..locker.verifying import verify
+from ..service.patient import open_service
 from ..verification.evidence.file import Question
 from ..verification.report import Verification
 from ..verification.trust import Pins

@@ -12,6 +12,7 @@ from ..drift.comparison import Comparison
 from ..errors import ServiceError
 from ..home.settings import Settings
 from ..service.client import ServiceClient
+from ..service.patient import PATIENCE_SECONDS
 from ..signing.handler import SigningHandler
 from ..verification.evidence.answer import SignedSession, answer, furthest, split
 from ..verification.evidence.file import Question, evidence_bytes
@@ -26,7 +27,6 @@ from .reading import read_locker
 from .receipts import Receipts
 from .streams import Streams
 
-_PATIENCE_SECONDS = 120.0
 _TOKEN_SECONDS = 3600
 _LONGEST_PAUSE = 5.0
 
@@ -137,7 +137,7 @@ class Gatherer:
             return [each for each in submissions if each.oev.receipt_id not in logged]
 
         outbox.add(*lacking())  # they may wait for another service, or be in another log
-        delivery = deliver(self._settings, _PATIENCE_SECONDS)
+        delivery = deliver(self._settings, PATIENCE_SECONDS)
         if missing := lacking():
             cause = delivery.error or next((each.reason for each in delivery.refused), "try again")
             raise ServiceError(
@@ -187,10 +187,6 @@ class Gatherer:
 
     def _token(self) -> str:
         return self._signer.read_token(self._client.url, _TOKEN_SECONDS)
-
-
-def open_service(settings: Settings) -> ServiceClient:
-    return ServiceClient(settings.service_url(), timeout=60, patience=_PATIENCE_SECONDS)
 
 
 def _unbroken_runs(copies: Iterable[SignedSession]) -> dict[_SeriesKey, list[SignedSession]]:

@@ -16,6 +16,7 @@ from ..errors import InputError, ServiceError
 from ..home.files import write_file
 from ..home.settings import Settings
 from ..service.client import ServiceClient
+from ..service.patient import open_service
 from ..verification import proofs
 from ..verification.history import check_history
 from ..verification.proofs import Attested
@@ -85,7 +86,7 @@ def export_locker(
     # Read first: what is delivered while we list may rightly be missing from the list.
     expected, erased = saved.ids(signer, project), saved.erased_ids()
     retired = FormerKeys(settings.home).of(signer)
-    with ServiceClient(settings.service_url(), timeout=60, patience=120) as client:
+    with open_service(settings) as client:
         key = pins.current_key(client)
         try:
             for attested in read_locker(client, settings, token, project=project):
@@ -105,7 +106,7 @@ def export_locker(
                 writer.export.withheld.append(receipt_id)
             else:
                 writer.export.from_other_logs += 1
-    with ServiceClient(settings.service_url(), timeout=60, patience=120) as client:
+    with open_service(settings) as client:
         for former in retired:
             for kept in filter(None, map(saved.get, saved.ids(former, project))):
                 writer.add(_with_anchor(client, pins, kept) if kept.log_key == key else kept)

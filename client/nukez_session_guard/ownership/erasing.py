@@ -19,10 +19,11 @@ from ..locker.reading import read_locker
 from ..locker.receipts import Receipts
 from ..locker.streams import Streams
 from ..service.client import ServiceClient
+from ..service.patient import open_service
 from ..signing.handler import SigningHandler
 from ..verification.proofs import Attested
 from ..verification.trust import Pins
-from .service import connect, send_patiently
+from .service import send_patiently
 
 SessionKey = tuple[str, str]  # the project and the session's id
 
@@ -59,7 +60,7 @@ class Erasure:
 
 def find_sessions(settings: Settings, key: SigningHandler, wanted: Selection) -> dict[SessionKey, Session]:
     """The sessions that would go: those in the locker, and those that are signed here and not sent."""
-    with connect(settings) as client:
+    with open_service(settings) as client:
         return _find(client, settings, key, wanted)
 
 
@@ -85,7 +86,7 @@ def erase_sessions(
     # One snapshot of each is kept here, so that a session from another machine has something to mark.
     Receipts(settings).save(each.sample for each in sessions.values() if each.sample)
     erased = unconfirmed = 0
-    with connect(settings) as client:
+    with open_service(settings) as client:
 
         def erase(entries: list[str]) -> None:
             nonlocal erased

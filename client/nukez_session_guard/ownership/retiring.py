@@ -11,8 +11,9 @@ from ..locker.delivery import deliver
 from ..locker.erasures import learn_erasures
 from ..locker.reading import read_locker
 from ..locker.receipts import Receipts
+from ..service.patient import PATIENCE_SECONDS, open_service
 from ..signing.handler import SigningHandler
-from .service import PATIENCE_SECONDS, connect, send_patiently
+from .service import send_patiently
 
 
 def save_locker(settings: Settings, key: SigningHandler) -> int | None:
@@ -20,7 +21,7 @@ def save_locker(settings: Settings, key: SigningHandler) -> int | None:
     deliver(settings, PATIENCE_SECONDS)
     count = 0
     try:
-        with connect(settings) as client:
+        with open_service(settings) as client:
             token = key.read_token(client.url, 86400)
             learn_erasures(client, settings, token)
             receipts = read_locker(client, settings, token)
@@ -36,7 +37,7 @@ def save_locker(settings: Settings, key: SigningHandler) -> int | None:
 
 def retire(settings: Settings, key: SigningHandler) -> None:
     """Doing so twice is no error."""
-    with connect(settings) as client:
+    with open_service(settings) as client:
         try:
             send_patiently(client, settings, sign_record(Retire(client.url), key))
         except ServiceError as error:

@@ -20,11 +20,11 @@ from ..locker.delivery import deliver
 from ..locker.former_keys import FormerKeys
 from ..locker.records import SignedRecords
 from ..locker.streams import Streams
+from ..service.patient import PATIENCE_SECONDS, open_service
 from ..signing.handler import SigningHandler
 from ..signing.keys import Keypair, key_path, load_key
 from ..teams.moving import move_places, regain_places
 from .retiring import retire, save_locker
-from .service import PATIENCE_SECONDS, connect
 
 _NO_TEAM = "team_" + "0" * 32
 
@@ -103,7 +103,7 @@ def _new_key(settings: Settings, old: SigningHandler, path: Path) -> SigningHand
 
 def _prove_may_write(settings: Settings, key: SigningHandler) -> None:
     """Send a record for a team that can't exist. It is refused as such only if the key may write."""
-    with connect(settings) as client:
+    with open_service(settings) as client:
         try:
             client.submit_record(sign_record(Share(client.url, _NO_TEAM, "0" * 64, ()), key))
         except ServiceError as error:

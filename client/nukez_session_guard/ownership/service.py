@@ -1,4 +1,4 @@
-"""Talking to the service during a long command, which should outlast a rate limit."""
+"""Sending a record during a long command, which should outlast a rate limit."""
 
 import time
 
@@ -8,12 +8,7 @@ from ..errors import ServiceError
 from ..home.settings import Settings
 from ..locker.records import send_record
 from ..service.client import ServiceClient
-
-PATIENCE_SECONDS = 120.0
-
-
-def connect(settings: Settings) -> ServiceClient:
-    return ServiceClient(settings.service_url(), timeout=60, patience=PATIENCE_SECONDS)
+from ..service.patient import PATIENCE_SECONDS
 
 
 def send_patiently(client: ServiceClient, settings: Settings, record: Record) -> None:

@@ -10,8 +10,9 @@ from ..errors import InputError
 from ..history import History
 from ..history.exclusions import Exclusions
 from ..home.settings import Settings
-from ..locker.evidence import Gathered, Gatherer, open_service
+from ..locker.evidence import Gathered, Gatherer
 from ..locker.outbox import Outbox
+from ..service.patient import open_service
 from ..verification.evidence.file import Question
 from .recorder import Recorder
 
