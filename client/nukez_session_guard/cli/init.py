@@ -75,8 +75,8 @@ def command(
     facts = {"identity": recorder.signer.identity, **_plan_facts(settings, plan)}
 
     error = meet_service(settings, recorder.signer, plan.scope)
-    remember(settings, url_given=url is not None)
-    if error and error.status is None and url is None and not has_service(settings):
+    remember(settings)
+    if error and error.status is None and not has_service(settings):
         Consent(settings).withdraw()  # Whatever listens at the default address later may be a stranger's.
         tell("Service", "none for now, so nothing is sent")
     else:

@@ -31,6 +31,7 @@ Agreements = dict[str, Literal["all"] | list[str]]
 class Settings:
     home: Path
     url: str = DEFAULT_URL
+    url_named: bool = False  # by the user, who may well name the default address
     allow_http: bool = False
     project: str | None = None
     log_key: str | None = None
@@ -56,10 +57,11 @@ def load_settings(
         value = environ.get(f"NUKEZ_{name.upper()}", "").strip() or saved.get(name)
         return str(value) if value else None
 
-    key_file = setting("key_file")
+    key_file, url = setting("key_file"), url or setting("url")
     return Settings(
         home=home,
-        url=_base_url(url or setting("url") or DEFAULT_URL),
+        url=_base_url(url or DEFAULT_URL),
+        url_named=bool(url),
         allow_http=(setting("allow_http") or "").lower() in ("1", "true", "yes"),
         project=setting("project"),
         log_key=setting("log_key"),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ..errors import InputError, ServiceError, UntrustedKeyError, VerificationError
-from ..home.settings import DEFAULT_URL, Settings
+from ..home.settings import Settings
 from ..verification.trust import Pins
 
 # The HTTP client loads on first use: most who import this module never leave the disk.
@@ -25,7 +25,7 @@ class FetchResult:
 
 def has_service(settings: Settings) -> bool:
     """False for a user who never named or met one. Its absence is then no fault."""
-    return settings.url != DEFAULT_URL or bool(Pins(settings).log_pins(settings.url))
+    return settings.url_named or bool(Pins(settings).log_pins(settings.url))
 
 
 def attempt(

@@ -1,6 +1,5 @@
 """The steps of `nukez init` that are no other command's."""
 
-import os
 from collections.abc import Collection
 
 from ..errors import ServiceError
@@ -15,12 +14,11 @@ from ..verification.trust import Pins
 _PATIENCE_SECONDS = 10.0
 
 
-def remember(settings: Settings, *, url_given: bool) -> None:
+def remember(settings: Settings) -> None:
     """Save what hooks need, since they don't get the shell's variables. NUKEZ_KEY is never saved."""
-    chosen = url_given or os.environ.get("NUKEZ_URL", "").strip()
     save_settings(
         settings.home,
-        **({"url": settings.url} if chosen else {}),
+        url=settings.url if settings.url_named else None,
         allow_http=settings.allow_http or None,
         project=settings.project,
         log_key=settings.log_key,

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from nukez_session_guard import SessionGuard
-from nukez_session_guard.home.settings import DEFAULT_URL
+from nukez_session_guard.home.settings import DEFAULT_URL, load_settings
 from nukez_session_guard.locker.outbox import Outbox
 from nukez_session_guard.locker.streams import Streams
 from nukez_session_guard.status.project import project_status
@@ -113,8 +113,14 @@ def test_an_old_outbox_is_stale_and_says_why(alone):
 
 def test_an_outbox_is_no_fault_for_a_user_who_never_had_a_service(alone):
     alone.sign(past())
-    settings = replace(alone.settings, url=DEFAULT_URL)  # nothing here dials it
+    settings = replace(alone.settings, url=DEFAULT_URL, url_named=False)  # nothing here dials it
     assert project_status(settings, "orchard", now=time.time() + DAY).state == "steady"
+
+
+def test_a_service_that_was_named_counts_at_the_default_address_too(alone):
+    alone.sign(past())
+    settings = load_settings(url=DEFAULT_URL, home=alone.home)  # nothing here dials it
+    assert project_status(settings, "orchard", now=time.time() + DAY).state == "stale"
 
 
 def test_drift_outranks_stale_which_is_still_shown(alone):
