@@ -3,10 +3,12 @@
 import re
 import shlex
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import partial
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ..measure.events import Action, Change, ToolCall
 from ..measure.paths import canonical, is_scratch
@@ -40,15 +42,13 @@ class Outcome(StrEnum):
     SKIPPED = "skipped"  # it was dropped before it began, through no fault of its own
 
 
-@dataclass(slots=True)
-class Ending:
+class Ending(Struct):
     outcome: Outcome = Outcome.DONE
     exit_status: int | None = None
     created: bool | None = None  # whether a write made its file
 
 
-@dataclass(frozen=True, slots=True)
-class Toolbox:
+class Toolbox(Struct, frozen=True):
     """One agent's tools, by name."""
 
     files: Mapping[str, Action]

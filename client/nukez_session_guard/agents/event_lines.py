@@ -4,12 +4,11 @@ import math
 import re
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct, ValidationError, convert, json
+from msgspec import Struct, ValidationError, convert, field, json
 
 from nukez_analysis.setups import INSTRUCTIONS, MCP_SERVERS, SKILLS
 from nukez_analysis.snapshot import THINKING_COUNTS
@@ -80,7 +79,6 @@ class _Line(Struct, gc=False):
 _LINES = Format(_Line)
 
 
-@dataclass(slots=True)
 class EventFile(Journal):
     lines: dict[bytes, int] = field(default_factory=dict)  # how many were read of each copy of the file
     is_timed: bool = False

@@ -3,9 +3,10 @@
 import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+
+from msgspec import Struct
 
 from ..errors import TranscriptError
 from .files import PACKED, cached_by_folder, is_superseded
@@ -14,8 +15,7 @@ _SUFFIXES = (".jsonl", ".json", f".jsonl{PACKED}")
 _DEEPEST = 32  # subagents of subagents. Files that name each other as parents end here
 
 
-@dataclass(frozen=True, slots=True)
-class Header:
+class Header(Struct, frozen=True):
     """What the start of a file says about its session."""
 
     id: str

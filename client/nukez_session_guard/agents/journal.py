@@ -5,8 +5,9 @@ repeats it: later in the file, in a copy of the file, or in a fork of the sessio
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from datetime import datetime
+
+from msgspec import Struct, field
 
 from nukez_analysis.models import same_model
 from nukez_analysis.tokens import Tokens, context_over
@@ -21,8 +22,7 @@ EARLIEST = 365 * 86400.0  # an earlier time comes from a clock that was never se
 _LATEST = 253402214400.0  # the end of the year 9999
 
 
-@dataclass(slots=True)
-class Begun:
+class Begun(Struct):
     """A call was made."""
 
     key: str
@@ -32,8 +32,7 @@ class Begun:
     ended: bool = False
 
 
-@dataclass(slots=True)
-class Ended:
+class Ended(Struct):
     """A call's result came. `call` replaces the call, if the result tells better what it did."""
 
     key: str
@@ -41,8 +40,7 @@ class Ended:
     call: ToolCall | None = None
 
 
-@dataclass(slots=True)
-class Once:
+class Once(Struct):
     """Events that count unless their key was counted before."""
 
     key: str
@@ -52,8 +50,7 @@ class Once:
 Step = Begun | Ended | Once
 
 
-@dataclass(slots=True)
-class Journal:
+class Journal(Struct):
     """A session's `Translation`."""
 
     root: str = ""

@@ -7,16 +7,17 @@ import zlib
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
+from msgspec import Struct, field
+
 from .decoding import UNREADABLE, Entry, Format
 from .files import PACKED, open_regular
 
-_BATCH_BYTES = 1 << 18
+_BATCH_BYTES = 3 << 18  # too few to hold `_MOST_VALUES`, so most batches need no count
 _LONGEST_LINE = 40 << 20
 _MOST_VALUES = 500_000  # in one line. Each takes far more memory than its text
 _STRING_OR_COMMA = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|(,)', re.DOTALL)
@@ -30,8 +31,7 @@ class RewrittenError(Exception):
     """What was read before has changed, so the session must be read again from its start."""
 
 
-@dataclass(slots=True)
-class Cursor:
+class Cursor(Struct):
     """How far a file has been read, and which of its lines could not be."""
 
     offset: int = 0
@@ -44,8 +44,7 @@ class Cursor:
     packed_size: int = 0  # of a compressed file that was read to its end
 
 
-@dataclass(slots=True)
-class Cursors:
+class Cursors(Struct):
     """How far each of a session's files has been read. Plain data, so that it can be stored."""
 
     by_path: dict[bytes, Cursor] = field(default_factory=dict)

@@ -6,9 +6,10 @@ sessions, it is the store's path followed by the session's id, as in `opencode.d
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
+
+from msgspec import Struct, field
 
 from ..measure.events import Event
 from ..measure.setup import Setup
@@ -22,8 +23,7 @@ Rank = tuple[float, bool, str, str]
 Claim = Callable[[set[str]], set[str]]
 
 
-@dataclass(slots=True)
-class Transcript:
+class Transcript(Struct):
     """The record of one session."""
 
     agent: "Agent[Any]"
@@ -35,8 +35,7 @@ class Transcript:
     oldest: float = math.inf  # the time of its first entry, where a fork's may be before the session's start
 
 
-@dataclass(slots=True)
-class Remarks:
+class Remarks(Struct):
     """What a reader has to say about a session, besides its events."""
 
     unknown_format: bool = False  # its calls can't be found, or not all of them

@@ -1,8 +1,9 @@
 """Count one session from where the last read stopped."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Generic
+
+from msgspec import Struct, field
 
 from nukez_analysis.snapshot import BehavioralSnapshot
 
@@ -16,8 +17,7 @@ from .protocol import Claim, Remarks, State, Transcript, Translation
 _UNKNOWN_FORMAT = "a format that this release can't read: upgrade the client"
 
 
-@dataclass(slots=True)
-class Reading(Generic[State]):
+class Reading(Struct, Generic[State]):
     """A session as far as it has been read. Plain data, so that it can be stored and resumed."""
 
     metrics: SessionMetrics

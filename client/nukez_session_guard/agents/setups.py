@@ -6,9 +6,10 @@ import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from nukez_analysis.json_values import as_mapping
 from nukez_analysis.setups import INSTRUCTIONS, MCP_SERVERS, SKILLS
@@ -25,8 +26,7 @@ _MOST_BYTES = 8 << 20
 _LAST_COMMA = re.compile(r",(?=\s*[}\]])")
 
 
-@dataclass(frozen=True, slots=True)
-class _Layout:
+class _Layout(Struct, frozen=True):
     """Patterns of files. Those with `~/` are in the agent's own folder, and the rest in the project."""
 
     folder_name: str

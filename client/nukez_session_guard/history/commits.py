@@ -9,9 +9,10 @@ import os
 import shutil
 import subprocess
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
+
+from msgspec import Struct
 
 from nukez_analysis.causes import FileCommit
 
@@ -30,8 +31,7 @@ _HOW: dict[str, Literal["added", "removed"]] = {"A": "added", "D": "removed"}
 _SECONDS = 3
 
 
-@dataclass(frozen=True, slots=True)
-class DatedCommit:
+class DatedCommit(Struct, frozen=True):
     change: FileCommit
     written_at: int
     committed_at: int  # later, if it was rebased

@@ -9,11 +9,11 @@ import signal
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from nukez_analysis.prices import load_prices
 
@@ -30,8 +30,7 @@ _MOST_PROCESSES = 3  # more would only wait for the one that stores the drafts, 
 _SESSIONS_PER_TASK = 4
 
 
-@dataclass(slots=True)
-class Draft:
+class Draft(Struct):
     reading: bytes  # as it is stored
     ids: set[str]
 

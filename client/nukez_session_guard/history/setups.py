@@ -2,12 +2,12 @@
 
 import hmac
 import secrets
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 import msgspec
+from msgspec import Struct
 
 from nukez_analysis.setups import HASHED_PARTS, INSTRUCTIONS, MCP_SERVERS, PLAIN_PARTS, SKILLS, changed_parts
 from nukez_analysis.snapshot import BehavioralSnapshot
@@ -39,8 +39,7 @@ class KeptSetup(msgspec.Struct, omit_defaults=True):
         return ("disk", self.on_disk[name]) if self.on_disk and name in self.on_disk else None
 
 
-@dataclass(frozen=True, slots=True)
-class SetupChange:
+class SetupChange(Struct, frozen=True):
     part: str  # one of HASHED_PARTS or PLAIN_PARTS
     name: str  # of the file, the server or the skill. For a setting, its new value
     how: Literal["added", "removed", "changed"]

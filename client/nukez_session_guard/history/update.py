@@ -7,12 +7,13 @@ import secrets
 import sqlite3
 import time
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from nukez_analysis.snapshot import BehavioralSnapshot
 
@@ -39,8 +40,7 @@ _DECODERS: dict[str, msgspec.msgpack.Decoder[Reading[Any]]] = {
 }
 
 
-@dataclass(slots=True)
-class _Row:
+class _Row(Struct):
     """A session's row in the table."""
 
     number: int

@@ -3,8 +3,9 @@
 Times are Unix seconds, or None where the record has none.
 """
 
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 from nukez_analysis.tokens import Tokens
 
@@ -23,8 +24,7 @@ class Action(StrEnum):
     REFUSED_UNREAD = "refused_unread"  # the agent's harness refused to change a file that it had not read
 
 
-@dataclass(slots=True)
-class Change:
+class Change(Struct):
     """One file that a call changed."""
 
     path: str
@@ -32,8 +32,7 @@ class Change:
     created: bool | None = False  # None: the record does not say
 
 
-@dataclass(slots=True)
-class ToolCall:
+class ToolCall(Struct):
     """A call of the main thread. It saw the files in `seen`, made its `changes`, then saw `seen_after`."""
 
     action: Action
@@ -46,38 +45,33 @@ class ToolCall:
     wrapped: bool = False  # a command of no class, in which a program that we don't know runs one that we do
 
 
-@dataclass(slots=True)
-class SubagentCall:
+class SubagentCall(Struct):
     """A call made by a subagent, which is counted apart from the main thread's."""
 
     time: float | None = None
 
 
-@dataclass(slots=True)
-class Interrupt:
+class Interrupt(Struct):
     """The user stopped the agent."""
 
     time: float | None = None
 
 
-@dataclass(slots=True)
-class FileSeen:
+class FileSeen(Struct):
     """A file reached the agent without a call, as when the user attaches it."""
 
     path: str
     time: float | None = None
 
 
-@dataclass(slots=True)
-class Words:
+class Words(Struct):
     """Something that the agent said to the user."""
 
     text: str
     time: float | None = None
 
 
-@dataclass(slots=True)
-class Usage:
+class Usage(Struct):
     """Further messages from the model, and their tokens."""
 
     messages: int = 0
@@ -87,16 +81,14 @@ class Usage:
     model: str | None = None
 
 
-@dataclass(slots=True)
-class Spent:
+class Spent(Struct):
     """Tokens to be priced, of the main thread or of a subagent. `Usage` counts the main thread's messages."""
 
     tokens: Tokens
     time: float | None = None
 
 
-@dataclass(slots=True)
-class Totals:
+class Totals(Struct):
     """The agent's own sums for the session so far, by model, with requests that it records nowhere else."""
 
     rows: list[Tokens]
@@ -106,8 +98,7 @@ class Totals:
 CHARACTERS_PER_TOKEN = 4
 
 
-@dataclass(slots=True)
-class Thinking:
+class Thinking(Struct):
     """The model thought in one message. `Usage` counts the message itself."""
 
     length: float  # in characters. Multiply reasoning tokens by CHARACTERS_PER_TOKEN
@@ -115,8 +106,7 @@ class Thinking:
     continued: bool = False  # more thinking in the same message as the last such event
 
 
-@dataclass(slots=True)
-class Correction:
+class Correction(Struct):
     """A call was recorded before its result came, and the result makes it count differently."""
 
     recorded: ToolCall
@@ -124,8 +114,7 @@ class Correction:
     time: float | None = None
 
 
-@dataclass(slots=True)
-class MissedChange:
+class MissedChange(Struct):
     """The agent recorded a change to a file, which none of the calls that the reader knows explains."""
 
     time: float | None = None

@@ -1,8 +1,10 @@
 """Events in, snapshot out."""
 
 import math
-from dataclasses import dataclass, field, replace
 from typing import Any, Self
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from nukez_analysis.models import model_names
 from nukez_analysis.snapshot import BASIC_COUNTS, BehavioralSnapshot
@@ -32,8 +34,7 @@ _THRASH_EDITS = 3
 _BUILT_IN_PHRASES = Phrases()
 
 
-@dataclass(slots=True)
-class SessionMetrics:
+class SessionMetrics(Struct):
     """One session's running totals. Plain data, so that it can be stored and resumed. Not thread-safe."""
 
     session_id: str

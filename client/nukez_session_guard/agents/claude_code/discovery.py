@@ -10,9 +10,10 @@ from typing import BinaryIO
 from ..decoding import Format
 from ..files import cached_by_folder, open_regular, walk
 from ..lines import opening_entries
-from .entries import Entry
+from .entries import Entry, Opening
 
 ENTRIES = Format(Entry, start='{"parentUuid"')
+_OPENINGS = Format(Opening, ENTRIES.start)
 COWORK = "local-agent-mode-sessions"
 
 _LONGEST_REPLY = 1 << 20
@@ -40,10 +41,10 @@ def cowork_folders() -> list[Path]:
     return sorted(found)
 
 
-def opening_entry(file: BinaryIO) -> Entry | None:
+def opening_entry(file: BinaryIO) -> Opening | None:
     """The first entry with a time, else one without. None means that this is no transcript."""
     undated = None
-    for entry in opening_entries(file, ENTRIES):
+    for entry in opening_entries(file, _OPENINGS):
         if entry.is_claude_code:
             if entry.timestamp:
                 return entry
@@ -54,7 +55,7 @@ def opening_entry(file: BinaryIO) -> Entry | None:
 def first_reply_given_in(file: BinaryIO) -> str | None:
     """The session from which the next reply was copied, if it was, and if it comes soon."""
     for line in islice(iter(partial(file.readline, _LONGEST_REPLY), b""), _LINES_BEFORE_A_REPLY):
-        if b'"assistant"' in line and (entry := ENTRIES.decode_each([line])[0]).type == "assistant":
+        if b'"assistant"' in line and (entry := _OPENINGS.decode_each([line])[0]).type == "assistant":
             return entry.request_session_id
     return None
 

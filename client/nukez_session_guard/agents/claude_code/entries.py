@@ -88,7 +88,6 @@ class Permission(Struct, gc=False):
 class Entry(Struct, gc=False, rename="camel"):
     type: str = ""
     uuid: str = ""
-    session_id: str = ""
     timestamp: Moment | None = None
     cwd: str = ""
     version: str = ""
@@ -103,8 +102,6 @@ class Entry(Struct, gc=False, rename="camel"):
     fallback_model: str | None = None
     trigger: str | None = None
     model_usage: Raw = Raw()
-    forked_from: Raw = Raw()
-    request_session_id: str | None = None  # on a copied reply, the session that it was given in
     message: Message | None = None
     tool_use_result: Raw = Raw()
     tool_denial_kind: Any = None
@@ -113,6 +110,17 @@ class Entry(Struct, gc=False, rename="camel"):
     permission_decision: Permission | None = None
     attachment: Attachment | None = None
     data: Progress | None = None
+
+
+class Opening(Struct, gc=False, rename="camel"):
+    """What a file's first entries say of its session. In `Entry`, these fields would slow every line."""
+
+    type: str = ""
+    session_id: str = ""
+    timestamp: Moment | None = None
+    forked_from: Raw = Raw()
+    request_session_id: str | None = None  # on a copied reply, the session that it was given in
+    message: Message | None = None
 
     @property
     def is_claude_code(self) -> bool:

@@ -1,11 +1,11 @@
 """What the result of a call says about it, and the call as it counts once that is known."""
 
-from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ...measure.events import Action, Change, ToolCall
 from ..calls import MAY_CHANGE_FILES, with_changes
@@ -46,8 +46,7 @@ class Details(Struct, rename="camel"):
 _DETAILS = msgspec.json.Decoder(Details, strict=False)
 
 
-@dataclass(slots=True)
-class Result:
+class Result(Struct):
     failure: Action | None = None  # REJECTED, REFUSED_UNREAD, or OTHER for any other error
     created: bool | None = None
     ran: bool = False  # a command that started keeps its class however it ended: a failing test is a test

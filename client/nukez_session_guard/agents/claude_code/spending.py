@@ -1,9 +1,8 @@
 """What Claude Code's replies cost in tokens, and which model gave them."""
 
-from dataclasses import dataclass, field
 from typing import Annotated
 
-from msgspec import Meta, Struct, json
+from msgspec import Meta, Struct, field, json
 from msgspec.structs import astuple
 
 from nukez_analysis.tokens import Tokens, context_over
@@ -41,8 +40,7 @@ def totals_in(entry: Entry) -> list[Event]:
     return [Totals([Tokens(model, 0, *astuple(totals)) for model, totals in models.items()])]
 
 
-@dataclass(slots=True)
-class Ledger:
+class Ledger(Struct):
     """What one batch of entries leaves for the next."""
 
     outputs: dict[str, int] = field(default_factory=dict)  # of subagents' latest replies, so far

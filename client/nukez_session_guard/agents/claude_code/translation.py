@@ -2,11 +2,10 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from operator import attrgetter
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ...measure.events import (
     Action,
@@ -48,8 +47,7 @@ class _Waiting(Struct):
     id: str = ""  # by which its result names it
 
 
-@dataclass(slots=True)
-class Translation:
+class Translation(Struct):
     """What one entry leaves for the next. Plain data, so that it can be stored and resumed."""
 
     root: str = ""  # the folder where the session began

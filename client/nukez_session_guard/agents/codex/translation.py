@@ -6,9 +6,10 @@ no calls: they tell what one did, by its id or, in a script, by their order.
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote
+
+from msgspec import Struct, field
 
 from ...measure.events import Action, Change, Event, Interrupt, MissedChange, SubagentCall, ToolCall, Words
 from ..calls import Ending, Outcome, Toolbox, patch_call, script_of, shell_call
@@ -39,8 +40,7 @@ _COPYING_SECONDS = 10
 _MOST_SCRIPTS = 16
 
 
-@dataclass(slots=True)
-class RolloutFile:
+class RolloutFile(Struct):
     """One file. A fork's or a subagent's may begin with a copy of its parent's history, under new times."""
 
     id: str = ""  # of its thread, followed by its own start if it goes on from another file
@@ -97,8 +97,7 @@ class RolloutFile:
         return reply(tokens, used.reasoning_output_tokens)
 
 
-@dataclass(slots=True)
-class _ScriptCall:
+class _ScriptCall(Struct):
     key: str
     tool: str
     command: str | None  # None unless the script spells it out
@@ -106,7 +105,6 @@ class _ScriptCall:
     ending: Ending = field(default_factory=Ending)
 
 
-@dataclass(slots=True)
 class Rollout(Journal):
     files: dict[bytes, RolloutFile] = field(default_factory=dict)
     # The key and the tool of each call that has no output yet, by its id.
@@ -145,8 +143,7 @@ def subagent_steps(file: RolloutFile, lines: list[Line]) -> Iterator[Step]:
             yield Once(f">{file.id} {file.calls}", [SubagentCall()] * (count or 1))
 
 
-@dataclass(slots=True)
-class _Reader:
+class _Reader(Struct):
     """Reads one line. `key` is shared only by the session's lines of the same millisecond."""
 
     state: Rollout

@@ -4,12 +4,11 @@ import math
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from nukez_analysis.snapshot import OPTIONAL_COUNTS
 
@@ -103,7 +102,6 @@ class _Entry(Struct, gc=False, rename="camel"):
 _ENTRIES = Format(_Entry, start='{"type":"')
 
 
-@dataclass(slots=True)
 class CopilotSession(Journal):
     calls: int = 0
     results: int = 0

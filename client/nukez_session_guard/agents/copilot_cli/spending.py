@@ -1,9 +1,8 @@
 """Copilot CLI gives each reply's output at once, but the input only as totals, at a clean exit."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from nukez_analysis.tokens import Tokens
 
@@ -31,8 +30,7 @@ _Totals = tuple[int, int, int, int, int]  # requests, whole input, cache read, c
 _NOTHING = (0, 0, 0, 0, 0)
 
 
-@dataclass(slots=True)
-class Ledger:
+class Ledger(Struct):
     # By model: the replies that no totals cover yet, and their output if they all gave it.
     uncovered: dict[str, tuple[int, int | None]] = field(default_factory=dict)
     totals: dict[str, _Totals] = field(default_factory=dict)  # at the last exit

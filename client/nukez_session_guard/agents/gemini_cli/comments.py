@@ -3,8 +3,9 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 _STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*"|//[^\r\n]*|/\*.*?\*/', re.DOTALL)
 _SEPARATORS = re.compile(r"[\s:,]*")
@@ -26,8 +27,7 @@ def with_value(text: str, value: object, indent: str) -> str:
     return text[: root.start] + document.rewritten(root, value, "\n") + text[root.end :]
 
 
-@dataclass(frozen=True)
-class _Item:
+class _Item(Struct, frozen=True):
     """An object's member, or an array's element, which has no name."""
 
     name: str | None
@@ -37,8 +37,7 @@ class _Item:
     end: int
 
 
-@dataclass(frozen=True)
-class _Document:
+class _Document(Struct, frozen=True):
     text: str
     plain: str  # without its comments
     indent: str

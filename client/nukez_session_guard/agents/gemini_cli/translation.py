@@ -6,7 +6,6 @@ rewrite history after Esc or `/compress` are passed over: the calls that they re
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
@@ -90,7 +89,6 @@ class Message(Struct, gc=False, rename="camel"):
 MESSAGES = Format(Message, start='{"id":"')
 
 
-@dataclass(slots=True)
 class Chat(Journal):
     calls: int = 0
     results: int = 0

@@ -6,7 +6,6 @@ and call ids, so keys are made of those.
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from nukez_analysis.tokens import Tokens
 
@@ -32,7 +31,6 @@ _UNREAD = re.compile(r"(?:Error: )?You must read (?:the )?file")
 _GIT = re.compile(r"\bgit\b")
 
 
-@dataclass(slots=True)
 class Conversation(Journal):
     checkout: str | None = None
     shapeless: int = 0  # messages without a role, or with a part that has no type

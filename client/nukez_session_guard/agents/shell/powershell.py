@@ -5,7 +5,8 @@ with a `--flag=value`. Telling commands from one another needs only the tokens.
 """
 
 import re
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from .cmdlets import ALIASES, CMDLETS, COMMA
 from .command import LONGEST_SCRIPT, LONGEST_WORD, MOST_VALUES, Budget, Command, Folder, TooComplex
@@ -43,8 +44,7 @@ def powershell_commands(script: str, budget: Budget) -> list[Command]:
     return reader.found
 
 
-@dataclass(slots=True)
-class _Value:
+class _Value(Struct):
     """What a variable or a bracketed expression holds, and the commands whose output went into it."""
 
     words: list[str] = field(default_factory=lambda: [_UNKNOWN])
