@@ -11,6 +11,7 @@ import msgspec
 import pytest
 from playwright.sync_api import expect
 
+from nukez_analysis.comparison.methods import METRICS
 from nukez_analysis.models import model_names
 from nukez_analysis.trials.plan import Arm
 from nukez_protocol.series import SeriesLength
@@ -33,7 +34,8 @@ def author(service, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def comparison(author):
-    sessions = two_models(today=True)
+    thinking = {"assistant_messages": 40, "thinking_messages": 10, "thinking_log_length": 60.0}
+    sessions = two_models(today=True, tool_errors=2, **thinking)
     for number, each in enumerate(sessions):
         each["agent"] = each["agent"] | {"version": f"2.1.{number}"}
     sessions[0]["models_used"], sessions[1]["partly_read"] = 2, True
@@ -114,6 +116,8 @@ def test_a_comparison_is_checked_and_both_sides_are_drawn(page, examine, by_comm
     )
     expect(page.locator(".arm strong")).to_have_text(["20 sessions", "22 sessions"])
     expect(page.locator(".notes")).to_contain_text("1 snapshot can")
+    drawn = [each.get_attribute("data-rate") for each in page.locator(".spread").all()]
+    assert drawn == [rate.name for rate in METRICS]
     reads = page.locator("[data-rate=research_per_change]")
     expect(reads.locator(".figure")).to_have_text(["median 7.0", "median 1.0"])
     expect(reads.locator("circle")).to_have_count(42)

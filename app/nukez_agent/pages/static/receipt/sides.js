@@ -4,7 +4,10 @@ import { html, named, svg } from "../../charts/dom.js";
 import { counted, period } from "../../charts/format.js";
 import { isLogarithmic, pooled, rateNamed } from "../../charts/rates.js";
 
-const DRAWN = ["research_per_change", "blind_edit_rate", "tool_error_rate", "interrupt_rate", "thinking_length"];
+// Every rate that a comparison judges, so that the one that differs is never missing.
+const DRAWN = [
+  "research_per_change", "blind_edit_rate", "tool_error_rate", "interrupt_rate", "thinking_share", "thinking_length",
+];
 const MOST_DOTS = 300;
 
 export function sideCards(question, sides) {
