@@ -81,6 +81,13 @@ def test_arms_that_always_agree_are_not_called_the_same(dice):
     )
 
 
+def test_the_sentence_claims_no_larger_loss_than_the_table(dice):
+    plan = plan_of(7, 1, dice)
+    answer = answer_trial(plan, play(plan, lambda run: run.side == 0 or run.task == 0))
+    assert f"{100 * answer.measures[0].high:+.0f}" == "-23"
+    assert answer.sentence.startswith("B is worse, by 23 to 100 points")
+
+
 def test_missing_runs_leave_a_finding_only_if_it_holds_however_they_turn_out(dice):
     plan = plan_of(7, 1, dice)
     tries = play(plan, lambda run: run.side == 0)

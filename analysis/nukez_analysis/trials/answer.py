@@ -1,6 +1,5 @@
 """The answer to "is arm B worse than arm A?", as figures and as a sentence."""
 
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -107,4 +106,5 @@ def _totals(results: Results, side: Side) -> ArmTotals:
 
 
 def _points(share: float) -> int:
-    return math.ceil(round(abs(100 * share), 6))
+    """Rounded as the tables round it, but never to 0, which would read as "the same"."""
+    return max(1, round(abs(100 * share)))
