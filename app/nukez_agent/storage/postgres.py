@@ -88,9 +88,12 @@ class PostgresUrl:
         return f"{host}:{self._option('port') or 5432}/{self._option('dbname', 'PGDATABASE')}"
 
     async def connect(self, statement_seconds: float | None) -> PostgresConnection:
-        connection = await PostgresConnection.connect(
-            autocommit=True, prepare_threshold=None, **self._options
-        )
+        try:
+            connection = await PostgresConnection.connect(
+                autocommit=True, prepare_threshold=None, **self._options
+            )
+        except UnicodeError:  # from the resolver
+            raise _invalid(f"{self._option('host')} is no host's name") from None
         connection.statement_seconds = statement_seconds
         try:
             # A pooler makes up the process id that it announces. Behind one, a setting or a prepared
@@ -116,6 +119,10 @@ def _reason_without_password(url: str, message: str) -> str:
     unknown = re.search(r'invalid URI query parameter: "(\w+)"', message)
     if not unknown or "@" in url.partition("?")[2]:
         return _HOW_TO_WRITE_IT
+    if re.search("ssl|tls", unknown[1], re.IGNORECASE):  # taking it out would allow a plain connection
+        return (
+            f"{unknown[1]} is not one of libpq's options: write sslmode=MODE, and sslrootcert=FILE for a CA"
+        )
     return (
         f"{unknown[1]} is not one of libpq's options: take it out, "
         f"or if it is a server setting, write options=-c%20{unknown[1]}%3DVALUE"

@@ -133,7 +133,9 @@ def test_several_hosts_are_tried_until_one_can_write(hosted, postgres):
     [
         ("pgbouncer=true", "pgbouncer is not one of libpq's"),
         ("search_path=attic", "write options=-c%20search_path%3DVALUE"),
-        ("sslMode=verify-full", "sslMode is not one of libpq's"),
+        ("sslMode=verify-full", "sslMode is not one of libpq's options: write sslmode="),
+        ("ssl=require", "write sslmode="),
+        ("host=db..example", "db..example is no host's name"),
         ("sslmode=verify", "invalid sslmode value"),
         ("sslmode=verify-ca&sslrootcert=absent.pem", '"absent.pem" does not exist'),
         ("connect_timeout=soon", "connect_timeout"),
