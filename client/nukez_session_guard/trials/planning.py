@@ -13,6 +13,7 @@ from nukez_analysis.tokens import Tokens
 from nukez_analysis.trials.plan import MAX_TASKS, Arm, new_plan
 
 from ..errors import InputError
+from ..verification.evidence.file import MOST_SESSIONS
 from .arms import LocalArm
 from .making import tried_here, why_unfit
 from .sandbox import last_line
@@ -60,6 +61,10 @@ class Proposal:
     def __post_init__(self) -> None:
         if len(self.tasks) > MAX_TASKS:
             raise InputError(f"a trial takes {MAX_TASKS} tasks at most, and there are {len(self.tasks)}")
+        if (runs := 2 * len(self.tasks) * self.repeats) > MOST_SESSIONS:
+            raise InputError(
+                f"that makes {runs:,} runs, and a trial's evidence holds {MOST_SESSIONS:,}: lower --repeats"
+            )
         first: dict[str, Task] = {}
         for task in self.tasks:
             if first.setdefault(task.hash, task) is not task:

@@ -35,6 +35,11 @@ def test_no_tasks_and_no_check(project, trial, refusal):
     assert "no commit makes a task" in trial("tasks", "--check", "true", *NO_SANDBOX).refusal
 
 
+def test_more_runs_than_evidence_holds(project, refusal):
+    project.add_tasks(201, base=project.first)
+    assert "8,040 runs" in refusal("--repeats", 20, *NO_SANDBOX)
+
+
 def test_a_shallow_clone(project, trial, refusal, scratch, monkeypatch):
     project.add_tasks(1)
     project.git("add", ".")
