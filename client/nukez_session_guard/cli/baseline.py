@@ -9,10 +9,7 @@ from ..drift.report import METRIC_RATES
 from ..errors import InputError
 from ..home.dates import parse_time
 from ..home.settings import Settings, load_settings
-from ..locker.delivery import deliver
-from ..recording.restating import restate_verdicts
 from ..signing.keys import find_key
-from ..status import project as project_status
 from ..status.project import EXIT_STATUS, project_baseline
 from ..verdicts import Baseline
 from ..verdicts.choices import BaselineStore, Choice
@@ -32,7 +29,8 @@ from .reports.verdict import (
     nothing_recorded,
     subject,
 )
-from .terminal import JsonOption, UrlOption, say_json
+from .sending_verdicts import send_verdicts
+from .terminal import JsonOption, UrlOption, YesOption, say_json
 
 command = new_app("Show what a project is compared with, pin a good period, or accept a change.")
 
@@ -62,6 +60,7 @@ def pin(
     project: ProjectOption = None,
     agent: AgentOption = None,
     offline: OfflineOption = False,
+    yes: YesOption = False,
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -71,7 +70,7 @@ def pin(
     settings = load_settings(url=url)
     name = fresh_project(settings, project, offline, whole=True)
     period = period_to_pin(_recorded(settings, name, agent), agent, first, last, time.time())
-    _choose(settings, name, Choice(pinned=period), agent, offline)
+    _choose(settings, name, Choice(pinned=period), agent, offline, yes)
     _print(settings, name, agent, as_json)
 
 
@@ -86,6 +85,7 @@ def reset(
     project: ProjectOption = None,
     agent: AgentOption = None,
     offline: OfflineOption = False,
+    yes: YesOption = False,
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -99,15 +99,14 @@ def reset(
     settings = load_settings(url=url)
     name = fresh_project(settings, project, offline)
     _recorded(settings, name, agent)
-    _choose(settings, name, Choice() if everything else Choice(reset_at=start), agent, offline)
+    _choose(settings, name, Choice() if everything else Choice(reset_at=start), agent, offline, yes)
     _print(settings, name, agent, as_json)
 
 
-def _choose(settings: Settings, project: str, choice: Choice, agent: str | None, offline: bool) -> None:
+def _choose(settings: Settings, project: str, choice: Choice, agent: str | None, offline: bool, yes: bool) -> None:
     BaselineStore(settings.home).choose(project, choice, agent)
-    key = find_key(settings)
-    if key and restate_verdicts(settings, key, project) and not offline:
-        deliver(settings, project_status.REFRESH_SECONDS)  # what can't be sent now waits in the outbox
+    if key := find_key(settings):
+        send_verdicts(settings, key, project, yes, offline=offline)
 
 
 def _recorded(settings: Settings, project: str, agent: str | None) -> Baseline:

@@ -17,17 +17,13 @@ from ..errors import InputError
 from ..history.exclusions import Exclusions
 from ..history.projects import check_name
 from ..home.dates import parse_time
-from ..home.settings import load_settings
-from ..locker.consent import Consent
-from ..locker.delivery import deliver
+from ..home.settings import load_settings, saved_withdrawals
 from ..ownership.erasing import Erasure, erase_copies
 from ..ownership.finding import Finder, Selection, SessionToErase
-from ..recording.restating import restate_verdicts
 from .key import own_key
 from .records import showing_records
+from .sending_verdicts import send_verdicts
 from .terminal import JsonOption, UrlOption, YesOption, complain, confirm, say, say_json
-
-_DELIVERY_SECONDS = 5.0  # what can't be sent by then waits in the outbox
 
 
 def command(
@@ -71,15 +67,14 @@ def command(
         complain(f"{staying}: {left.reason}")
     with showing_records() as records:
         if projects and not dry_run:
-            # Agreeing to erase is no agreement to send, so only an answer that was given before counts.
-            agreed = [*filter(Consent(settings).covers, (each["project"] for each in projects))]
             confirm("Erase them for good?", yes, "Nothing was erased.")
             done = erase_copies(settings, key, finder, copies, _show_progress)
             show(f"Erased {count(done.erased, 'snapshot')}. Those sessions are never sent again.")
             show("The service's backups, and copies that you or others have saved, are not erased.")
-            if sum(restate_verdicts(settings, key, name, figures=False) for name in agreed):
-                deliver(settings, _DELIVERY_SECONDS)
-                show("A session that stays was signed again with its project's present state.")
+            # Whoever has withdrawn their agreement means --yes for the erasure alone.
+            agreed = yes and settings.url not in saved_withdrawals(settings.home)
+            for each in projects:
+                send_verdicts(settings, key, each["project"], agreed, figures=False)
             if wanted == Selection(project=wanted.project) and wanted.project:
                 _advise_excluding(Exclusions(settings.home), wanted.project)
     if as_json:

@@ -26,7 +26,7 @@ from ..signing.handler import SigningHandler
 from ..signing.keys import load_key
 from ..verdicts import Baseline, load_baseline, refresh_baseline
 from ..verdicts.survey import judge, known_transcripts, signed_names
-from .restating import restate_verdicts
+from .restating import restatements
 
 _SESSIONS_PER_TRANSACTION = 200  # a backfill lets running sessions in between
 _OVER_AFTER_SECONDS = 3600
@@ -98,7 +98,7 @@ class Recorder:
         if queued.created and (snapshot.final or snapshot.idle) and not self._thresholds:
             session = Session(snapshot)
             if any(each.order > session.order for each in baseline.sessions_of(session.agent)[-1:]):
-                restate_verdicts(self.settings, self.signer, snapshot.project_id)
+                self._restate(snapshot.project_id)
         return queued
 
     def has_signed(self, snapshot: BehavioralSnapshot) -> bool:
@@ -126,9 +126,13 @@ class Recorder:
         # The verdicts on later sessions may have been reached without these.
         overtaken = {each.project_id for each in signed if each.timestamp < ends[each.project_id]}
         return len(signed) + sum(
-            restate_verdicts(self.settings, self.signer, name, new_past=name in overtaken)
+            self._restate(name, new_past=name in overtaken)
             for name in {each.project_id for each in signed}
         )
+
+    def _restate(self, project: str, *, new_past: bool = False) -> int:
+        snapshots = restatements(self.settings, self.signer.identity, project, new_past=new_past)
+        return sum(self.streams.queue(each, self.signer).created for each in snapshots)
 
     def _signed_until(self, project: str) -> float:
         newest = self.streams.furthest(self.signer.identity, project, newest=1)

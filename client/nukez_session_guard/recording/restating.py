@@ -5,11 +5,10 @@ baseline can overturn that, and so can an older session that is attested, erased
 session is then signed again as it was, with the present verdict added as `drift.project`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from nukez_analysis.json_values import as_mapping
-from nukez_protocol import Signer
 from nukez_protocol.furthest import progress
 
 from ..home.settings import Settings
@@ -21,23 +20,23 @@ from ..verdicts.choices import Choice
 _STATE_AND_CHOICES = ("state", "reset_at", "choices")
 
 
-def restate_verdicts(
-    settings: Settings, signer: Signer, project: str, *, new_past: bool = False, figures: bool = True
-) -> int:
-    """Returns how many snapshots it signed: at most one for each agent. It uses no network.
+def restatements(
+    settings: Settings, identity: str, project: str, *, new_past: bool = False, figures: bool = True
+) -> Iterator[dict[str, Any]]:
+    """The snapshots to sign: at most one for each agent. It uses no network.
 
     With `new_past`, older sessions have just been added, so a change in the usual rates is signed too.
     Without `figures`, only the state is signed: rates, dates and models may be those of erased sessions.
     """
-    streams, outbox, signed = Streams(settings), Outbox(settings), 0
-    if project not in streams.projects(signer.identity):
-        return 0
-    baseline = load_baseline(settings, signer.identity, project)
+    streams, outbox = Streams(settings), Outbox(settings)
+    if project not in streams.projects(identity):
+        return
+    baseline = load_baseline(settings, identity, project)
     for agent in baseline.agents:
         copies = (
             [
                 each.snapshot
-                for each in streams.furthest(signer.identity, project, session=session.session_id)
+                for each in streams.furthest(identity, project, session=session.session_id)
                 if outbox.goes_here(each.receipt_id)  # no service is to learn of a session in this way
             ]
             for session in reversed(baseline.known_of(agent))
@@ -55,8 +54,7 @@ def restate_verdicts(
                 for each in (present, stated)
             )
         if _gist(present) != _gist(stated) or (new_past and present["baseline"] != stated.get("baseline")):
-            signed += streams.queue({**newest, "drift": {**drift, "project": present}}, signer).created
-    return signed
+            yield {**newest, "drift": {**drift, "project": present}}
 
 
 def _gist(verdict: Mapping[str, Any]) -> tuple[object, ...]:
