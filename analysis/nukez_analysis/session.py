@@ -52,6 +52,7 @@ class Session:
     receipt_id: str | None = None  # set only if a verified receipt stands behind these counts
     content_hash: str | None = None  # of the text that the receipt is for
     log_index: int | None = None
+    erased: bool = False  # only its transcript is left. It bears on rates and verdicts, and is counted apart
 
     @classmethod
     def parse(
@@ -71,7 +72,7 @@ class Session:
         """The snapshot, its cost and the path of its transcript: for the owner's eyes, never for signing."""
         source = self.transcript and str(self.transcript)
         derived = {"cost_usd": cost_usd(self), "fallbacks": fallbacks_as_data([self]), "source": source}
-        return self.snapshot.to_dict() | derived
+        return self.snapshot.to_dict() | derived | {"erased": self.erased}
 
     @property
     def id(self) -> str:

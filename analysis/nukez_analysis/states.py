@@ -1,8 +1,9 @@
 """The rule for a project's state, for one person and for a team alike.
 
 Each member's agent has the verdict of its newest session. An agent that has been silent for a week while
-others worked doesn't count. The project is drifting if any that count are, else steady if any is, else
-learning. Leave removed members' sessions out before asking: see `session.present_members`.
+others worked doesn't count, nor does one whose sessions are all erased while others have some. The project is
+drifting if any that count are, else steady if any is, else learning. Leave removed members' sessions out
+before asking: see `session.present_members`.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -29,8 +30,13 @@ class Standing:
     agent: str | None
     verdict: Verdict
     last_reported: float
-    sessions: int = 0
+    sessions: int  # without the erased ones, of which no service knows
     newest: Session | None = None
+
+    @property
+    def signed(self) -> bool:
+        """False if its newest session came with no verdict. Only the commands can then work one out."""
+        return not self.newest or standing_verdict(self.newest) is not None
 
     @property
     def state(self) -> str:
@@ -75,8 +81,10 @@ class ProjectState:
 
     def counting(self) -> list[Standing]:
         """Those that worked in the last week or, if none did, in the last week in which any did."""
-        end = self.last_reported if self.silent else self.now
-        return [each for each in self.standings if end - each.last_reported <= SILENT_SECONDS]
+        known = [each for each in self.standings if each.sessions] or self.standings
+        last = max((each.last_reported for each in known), default=0.0)
+        end = last if self.now - last > SILENT_SECONDS else self.now
+        return [each for each in known if end - each.last_reported <= SILENT_SECONDS]
 
     def deciding(self) -> Standing | None:
         """The standing that gives the project its state. Among equals, one with a notice, else the latest."""
@@ -132,10 +140,11 @@ def project_states(
     projects: dict[str, list[Standing]] = {}
     for (project, member, _), own in sorted(agents.items()):
         newest = max(own, key=lambda session: session.order)
+        kept = [each for each in own if not each.erased]
         verdict = standing_verdict(newest) or (judge(newest) if judge else {"state": "learning"})
-        last = max(last_active(each.snapshot.start, each.snapshot.timestamp, now) for each in own)
+        last = max(last_active(each.snapshot.start, each.snapshot.timestamp, now) for each in kept or own)
         projects.setdefault(project, []).append(
-            Standing(member, newest.agent, verdict, last, len(own), newest)
+            Standing(member, newest.agent, verdict, last, len(kept), newest)
         )
     states = [ProjectState(project, tuple(standings), now) for project, standings in projects.items()]
     return sorted(states, key=lambda each: ("silent", *STATES).index(each.team_state), reverse=True)

@@ -20,7 +20,6 @@ from nukez_analysis.states import (
     last_active,
     project_states,
     signed_verdict,
-    standing_verdict,
 )
 from nukez_analysis.tokens import main_fallback
 from nukez_protocol import rates
@@ -112,8 +111,10 @@ class _Page:
         }
 
     def totals(self, sessions: Sequence[Session]) -> dict[str, Any]:
+        erased = sum(each.erased for each in sessions)
         return {
-            "count": len(sessions),
+            "count": len(sessions) - erased,
+            "erased": erased,
             "start": min((each.snapshot.start for each in sessions), default=None),
             "end": max(map(self._end, sessions), default=None),
             **asdict(total_cost(sessions, self.price)),
@@ -144,7 +145,7 @@ class _Page:
             "id": f"{agent} {member or ''}".strip(),
             "name": " · ".join(filter(None, (member, agent if several_agents else None))),
             "member": member,
-            "state": standing.state if standing_verdict(sessions[-1]) else None,
+            "state": standing.state if standing.signed else None,
             "noticed": bool(found["notices"]),
             **found,
             **self.totals(sessions),

@@ -7,6 +7,8 @@ import random
 import time
 from dataclasses import dataclass, field
 
+from nukez_session_guard.home.settings import save_settings
+
 from .machines import DAY, Machine
 from .other_agents import save_lines
 from .teams import Crew, succeed
@@ -54,19 +56,19 @@ class History:
     work: list = field(default_factory=list)
 
     def own(self, member):
-        """Each project's state and number of sessions, on this member's machine."""
+        """Each project's state and number of sessions, on this member's machine and in their locker."""
         mine = [each for each in self.work if each.member == member]
-        return _by_project(mine, lambda each: len(each.transcripts))
+        return _by_project(mine)
 
-    def locker(self, member):
-        """The same in the member's locker. Erased sessions have left it, and stay on the machine."""
+    def erased(self, member):
+        """How many more sessions each project has on that machine alone."""
         mine = [each for each in self.work if each.member == member]
-        return _by_project(mine, _not_erased)
+        return {name: sum(each.erased for each in mine if each.project == name) for name in self.own(member)}
 
     def shared(self):
         """The same for the team."""
         present = [each for each in self.work if self.fates[each.member] != "is removed"]
-        projects = _by_project(present, _not_erased)
+        projects = _by_project(present)
         return {
             name: (state if name in worked_this_week(present) else "silent", count)
             for name, (state, count) in projects.items()
@@ -122,10 +124,12 @@ def _live(chance, history, member, own):
         if batch == rotates_after:
             succeed(machine, "key", "rotate", "--yes", "--invite", history.crew.invite(member))
     chosen = chance.choice(own)
+    if fate in ("resets", "erases") and member != "member-0":  # as one who only ever sends by hand
+        save_settings(machine.home, agreed=None)
     if fate == "is removed":
         succeed(history.crew.lead, "team", "remove", member)
     if fate in ("resets", "rotates"):
-        succeed(machine, "baseline", "reset", "--project", chosen.project, "--agent", chosen.agent)
+        succeed(machine, "baseline", "reset", "--project", chosen.project, "--agent", chosen.agent, "--yes")
         chosen.state = "learning"
     if fate == "renames":  # the sessions are signed again, and the service keeps them under both names
         succeed(machine, "scan", *paths, "--alias", f"{chosen.project}=grove", "--attest")
@@ -139,16 +143,12 @@ def _live(chance, history, member, own):
         path.unlink()
 
 
-def _not_erased(work):
-    return len(work.transcripts) - work.erased
-
-
-def _by_project(work, count):
+def _by_project(work):
     projects = {}
     for name in {each.project for each in work}:
         here = [each for each in work if each.project == name]
         latest = min(each.days_silent for each in here)
         states = {each.state for each in here if each.days_silent < (7 if latest < 7 else latest + 7)}
         state = next(word for word in ("drifting", "steady", "learning") if word in states)
-        projects[name] = (state, sum(map(count, here)))
+        projects[name] = (state, sum(len(each.transcripts) - each.erased for each in here))
     return projects

@@ -262,7 +262,7 @@ def final_receipts(sandbox):
     """The ids of the sessions' last snapshots that the service has taken."""
     machine = _machine(sandbox)
     delivered = Streams(machine.settings).furthest(machine.key.identity, attested=True)
-    return [each.receipt_id for each in delivered if each.snapshot["final"]]
+    return [each.oev.receipt_id for each in delivered if each.snapshot["final"]]
 
 
 def _machine(sandbox):

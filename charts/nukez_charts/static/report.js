@@ -7,8 +7,8 @@ import { counted, period } from "./format.js";
 import { misdatedNote, spending } from "./notes.js";
 
 function showReport(main, data) {
-  const { projects, count, start, end, anonymized } = data;
-  if (!count) {
+  const { projects, count, erased, start, end, anonymized } = data;
+  if (!projects.length) {
     const advice = ["Give ", html("code", "nukez scan"), " a folder of transcripts, or an earlier date."];
     const title = html("h1", "No sessions to report");
     return fill(main, html("div.card.state", title, html("p", advice), misdatedNote(data)));
@@ -20,6 +20,7 @@ function showReport(main, data) {
   const head = [
     html("h1", "Agent behavior report"),
     html("p.muted", about),
+    erased > 0 && html("p.muted", `Also charted: ${counted(erased, "session")} erased everywhere but here.`),
     spending(data),
     misdatedNote(data),
   ];

@@ -103,7 +103,9 @@ def reset(
     _print(settings, name, agent, as_json)
 
 
-def _choose(settings: Settings, project: str, choice: Choice, agent: str | None, offline: bool, yes: bool) -> None:
+def _choose(
+    settings: Settings, project: str, choice: Choice, agent: str | None, offline: bool, yes: bool
+) -> None:
     BaselineStore(settings.home).choose(project, choice, agent)
     if key := find_key(settings):
         send_verdicts(settings, key, project, yes, offline=offline)

@@ -96,7 +96,7 @@ def _print(
                 **({"member": account.member} if account.member else {}),
                 "agent": account.agent,
                 "state": account.state,
-                "sessions": account.sessions,
+                **account.counts,
                 "alerts": [_finding_to_dict(account, each) for each in account.alerts],
                 "notices": [_finding_to_dict(account, each) for each in account.notices],
                 "rates": {"before": rates_of(before), "after": rates_of(after)},

@@ -14,6 +14,7 @@ from ..errors import InputError
 from ..home.files import user_path
 from ..home.settings import Settings, load_settings
 from ..locker.former_keys import FormerKeys
+from ..locker.outbox import Outbox
 from ..ownership import retiring, rotation
 from ..signing.handler import SigningHandler
 from ..signing.keys import find_key
@@ -57,6 +58,7 @@ def rotate(
     elsewhere = _announce(settings, old, url, "The new key can erase and unshare its sessions.")
     for team, shared in shares_to_move(settings, old).items():
         complain(f"The new key will share {projects_in_words(shared)} with {team}, as the old one does now.")
+    _announce_waiting(settings)
     confirm("Replace it with a new key?", yes, "The key was not replaced.")
     with showing_records() as records:
         done = rotation.rotate(settings, old, to, codes, elsewhere)
@@ -92,6 +94,8 @@ def retire(
                 f"warning: it is the only admin of {team.roster.name}, where nobody could then invite or "
                 "remove: `nukez key rotate` keeps the team"
             )
+    if not now:
+        _announce_waiting(settings)
     confirm("Retire it?", yes, "The key was not retired.")
     heir = FormerKeys(settings.home).successor(key.identity) or rotation.next_key(settings, key).identity
     saved = None if now else retiring.save_locker(settings, key)
@@ -120,6 +124,11 @@ def _announce(settings: Settings, key: SigningHandler, url: str | None, heir: st
     places = " and ".join([settings.service_url(), *elsewhere])
     complain(f"This retires {key.identity} at {places}. It can then never read, write or erase there. {heir}")
     return elsewhere
+
+
+def _announce_waiting(settings: Settings) -> None:
+    if waiting := Outbox(settings).count("waiting", any_service=False):
+        complain(f"It first sends what waits in the outbox: {count(waiting, 'snapshot')}.")
 
 
 def _fail_if_any(still_works_at: dict[str, str]) -> None:

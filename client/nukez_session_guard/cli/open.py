@@ -5,7 +5,6 @@ from urllib.parse import urlencode
 
 import typer
 
-from nukez_analysis.session import across_projects
 from nukez_protocol.documents import Project
 from nukez_protocol.limits import MAX_TOKEN_SECONDS
 
@@ -87,7 +86,7 @@ def _open_report(settings: Settings, project: str | None, reason: Exception) -> 
 
     with reading_progress() as progress:
         sessions = name_sessions(settings, History(settings.home).update_all(None, progress).sessions)
-    if not (record := across_projects(catalog.own(settings, transcripts=sessions))):
+    if not (record := catalog.own(settings, transcripts=sessions)):
         raise InputError(f"there is nothing to show: no agent's history was found, and {reason}")
     catalog.check_projects_known([project] if project else [], {each.project for each in record})
     if has_service(settings):

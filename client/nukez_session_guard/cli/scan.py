@@ -3,7 +3,7 @@
 import io
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from nukez_analysis.costs import cost_as_data
-from nukez_analysis.session import Session, across_projects
+from nukez_analysis.session import Session
 
 from ..agents.discovery import places
 from ..errors import InputError
@@ -82,7 +82,8 @@ def command(
         settings, [each for each in scan.sessions if not only or each.project in only], project
     )
     transcripts = known_transcripts(settings, named, record=None if paths else scan.sessions)
-    found: Sequence[Session] = named if paths else _with_signed(settings, named, transcripts, only or [])
+    record = catalog.own(settings, transcripts=transcripts)
+    found = _selected(record, named, only or [], whole=not paths)
     catalog.check_projects_known(only or [], {each.project for each in (*scan.sessions, *found)})
     shown = [each for each in found if each.snapshot.start >= earliest]
     warnings = [*scan.warnings, *_idle_warnings(scan, paths or [])]
@@ -99,8 +100,6 @@ def command(
         say_json({"sessions": listed, "cost": cost_as_data(shown), "warnings": warnings})
     elif shown:
         projects, changes = survey(settings, shown, transcripts), changes_among(settings.home, shown)
-        has_findings = any(each.alerts or each.notices for each in projects)
-        record = catalog.own(settings, transcripts=transcripts) if has_findings else []
         idle = 0 if only else len(scan.idle)
         _print_report(report(projects, changes, record, idle, only or [], details=details))
     for warning in warnings:
@@ -125,16 +124,14 @@ def _attest(
         tell(f"Not sent, as excluded or outside the scope of `nukez init`: {', '.join(sorted(private))}")
 
 
-def _with_signed(
-    settings: Settings, named: list[LocalSession], transcripts: list[LocalSession], only: list[str]
+def _selected(
+    record: list[Session], named: list[LocalSession], only: list[str], whole: bool
 ) -> list[Session]:
-    """The selected part of the whole record, which has the sessions signed without a transcript too."""
-    if not only:
-        return across_projects(catalog.own(settings, transcripts=transcripts))
-    projects = sorted({*only, *(each.project for each in named)})
-    return across_projects(
-        each for name in projects for each in catalog.own(settings, name, transcripts=transcripts)
-    )
+    """The `whole` record has the sessions that were signed without a transcript too."""
+    ids, projects = {each.id for each in named}, {*only, *(each.project for each in named)}
+    if whole:
+        return [each for each in record if not only or each.project in projects]
+    return [each for each in record if each.transcript and each.id in ids]
 
 
 def _read(settings: Settings, paths: list[Path] | None) -> Scan:

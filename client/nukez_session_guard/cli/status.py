@@ -6,6 +6,7 @@ import typer
 from rich.text import Text
 
 from nukez_analysis.dates import day, minute
+from nukez_analysis.words import count
 
 from ..drift import DriftReport
 from ..drift.report import METRIC_RATES
@@ -159,6 +160,8 @@ def _basis(settings: Settings, status: Status) -> Iterator[Text]:
             yield labelled("Drift", status.drift.summary)
         yield from baseline_lines(baseline, status.agent, status.drift)
     yield labelled("Newest", f"a session active {ago(last, time.time())} ({minute(last)})")
+    if erased := baseline.counts["erased"]:
+        yield labelled("Erased", f"{count(erased, 'session')}, which this machine still learns from")
     if Consent(settings).private([status.project]):
         yield labelled(
             "Sent", "no: it is excluded, or outside the scope of `nukez init` or `nukez team join`"

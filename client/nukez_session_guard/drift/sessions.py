@@ -63,6 +63,7 @@ class SessionCounts:
     fallback: tuple[str, str] | None = None  # the model that was asked for, and another that answered
     permission_mode: str | None = None
     setup: tuple[tuple[str, str], ...] = ()  # each known part, with its keyed hash
+    erased: bool = False
 
     @classmethod
     def of(cls, session: Session) -> Self:
@@ -90,6 +91,7 @@ class SessionCounts:
             cost_usd=cost_usd(snapshot),
             fallback=main_fallback(snapshot),
             permission_mode=snapshot.agent.get("permission_mode") or None,
+            erased=session.erased,
             setup=tuple((snapshot.setup or {}).items()),
             **{ours: getattr(snapshot, name) for name, ours in _ATTRIBUTES.items()},
         )

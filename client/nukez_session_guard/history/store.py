@@ -44,6 +44,7 @@ class LocalSession(Session):
     cwd: str
     warnings: tuple[str, ...] = ()  # what could not be read
     unfinished: bool = False  # its last line is half written
+    named: bool = False  # the user gave it its project's name, as with `--as` or an alias
 
     @property
     def active(self) -> bool:
@@ -91,9 +92,7 @@ class History:
         transcripts, warnings = find_transcripts(tops, self._unchanged(record, began))
         warnings += self._read(transcripts, progress, parallel)
         self._note_read(set(places()).intersection(places() if tops is None else tops), began)
-        ids = as_json({transcript.session_id for transcript in transcripts})
-        with self._database.reading() as connection:
-            read = self._select(connection, "session_id IN (SELECT value FROM json_each(?))", ids)
+        read = self.with_ids({transcript.session_id for transcript in transcripts})
         warnings += [warning for each in read for warning in _passing_warnings(each, began)]
         sessions = sorted({each.id: each for each in (*record, *read)}.values(), key=lambda each: each.order)
         idle = [each.transcript for each in sessions if not each.active]
@@ -169,8 +168,11 @@ class History:
         return sum(self._database.value(query, name, time) or 0 for name in self._stored_names(project))
 
     def session(self, session_id: str) -> LocalSession | None:
+        return next(iter(self.with_ids({session_id})), None)
+
+    def with_ids(self, ids: set[str]) -> list[LocalSession]:
         with self._database.reading() as connection:
-            return next(iter(self._select(connection, "session_id = ?", session_id)), None)
+            return self._select(connection, "session_id IN (SELECT value FROM json_each(?))", as_json(ids))
 
     def setup_changes(self, before: str, after: str) -> list[SetupChange]:
         """What differs between the set-ups of the sessions with these ids, of the parts that both know."""
@@ -270,10 +272,10 @@ class History:
 
     def _select(self, connection: sqlite3.Connection, condition: str, *values: object) -> list[LocalSession]:
         sessions, aliases = [], load_aliases(self._home)
-        query = f"SELECT source, project, summary FROM sessions WHERE {condition}"
-        for source, project, stored in connection.execute(query, values):
+        query = f"SELECT source, project, named, summary FROM sessions WHERE {condition}"
+        for source, unaliased, named, stored in connection.execute(query, values):
             summary = decode_row(SUMMARIES.decode, stored)
-            snapshot, project = summary.snapshot, resolve_alias(project, aliases)
+            snapshot, project = summary.snapshot, resolve_alias(unaliased, aliases)
             if snapshot.project_id != project:
                 snapshot = replace(snapshot, project_id=project)
             warnings = tuple(map(os.fsdecode, summary.warnings))
@@ -284,6 +286,7 @@ class History:
                     cwd=summary.cwd,
                     warnings=warnings,
                     unfinished=summary.unfinished,
+                    named=bool(named) or project != unaliased,
                 )
             )
         return sorted(sessions, key=lambda each: each.order)

@@ -28,17 +28,6 @@ _OWN_KEYS = "SELECT ?1 UNION SELECT former FROM former_keys WHERE successor = ?1
 
 
 @dataclass(frozen=True)
-class Signed:
-    """A snapshot as it was signed."""
-
-    receipt_id: str
-    content_hash: str
-    snapshot: dict[str, Any]
-    log_key: str | None
-    """The key of a log that gave a verified receipt for it, if any did."""
-
-
-@dataclass(frozen=True)
 class Queued:
     receipt_id: str
     created: bool
@@ -101,67 +90,45 @@ class Streams:
         since: float | None = None,
         newest: int | None = None,
         attested: bool = False,
+        unattested: bool = False,
         log_key: LogKey | None = None,
         former: bool = True,
-    ) -> list[Signed]:
+    ) -> list[Submission]:
         """Each session's furthest snapshot, in the order stored. It reads only the sessions selected.
 
         `since` selects the sessions with a snapshot of that time or later, and `newest` the last that many.
         Of their snapshots, `attested` counts only those with a receipt, and `log_key` those of that log.
-        With `former`, the keys that the signer replaced give theirs first, so a session may come once for
-        each key. An erased snapshot never counts.
+        `unattested` gives the furthest only where it has no receipt. With `former`, the keys that the signer
+        replaced give theirs first, so a session may come once for each key. An erased snapshot never counts.
         """
-        keys = [*self._former_keys.of(signer), signer] if former else [signer]
-        return [
-            each
-            for key in keys
-            for each in self._furthest(key, project, session, since, newest, attested, log_key)
-        ]
-
-    def count_before(self, signer: str, project: str, time: float) -> int:
-        """How many sessions had their last snapshot before this time, counted once for each key."""
-        query = (
-            f"SELECT count(*) FROM sessions WHERE signer IN ({_OWN_KEYS}) AND project = ?2 AND timestamp < ?3"
-        )
-        return int(self._database.value(query, signer, project, time) or 0)
-
-    def _furthest(
-        self,
-        signer: str,
-        project: str | None,
-        session: str | None,
-        since: float | None,
-        newest: int | None,
-        attested: bool,
-        log_key: LogKey | None,
-    ) -> list[Signed]:
-        conditions = {
-            "signer = ?": signer,
-            "project = ?": project,
-            "session = ?": session,
-            "timestamp >= ?": since,
-        }
+        conditions = {"project = ?": project, "session = ?": session, "timestamp >= ?": since}
         given = {condition: value for condition, value in conditions.items() if value is not None}
-        selection = f"SELECT * FROM sessions WHERE {' AND '.join(given)}"
+        selection = f"SELECT * FROM sessions WHERE {' AND '.join(['signer = ?', *given])}"
         if newest is not None:
             selection += f" ORDER BY timestamp DESC LIMIT {newest:d}"
-        return self._database.decoded(
-            lambda receipt_id, digest, text, key: Signed(
-                receipt_id, digest, read_snapshot(text, digest), key
-            ),
-            f"""SELECT receipt_id, content_hash, signed_text,
-                (SELECT log_key FROM receipts WHERE receipt_id = found.receipt_id
-                    AND log_key = coalesce(?1, log_key) ORDER BY id DESC)
+        query = f"""SELECT receipt_id, signed_text, content_hash, found.signer, signature
             FROM ({selection}) AS chosen CROSS JOIN snapshots AS found ON found.id = (
                 SELECT snapshots.id FROM snapshots {"" if attested or log_key else "LEFT"} JOIN receipts
-                    ON receipts.receipt_id = snapshots.receipt_id AND log_key = coalesce(?1, log_key)
+                    ON receipts.receipt_id = snapshots.receipt_id AND log_key = coalesce(?, log_key)
                 WHERE (signer, project, session) = (chosen.signer, chosen.project, chosen.session)
                     AND +state != 'erased'
                 ORDER BY tool_calls DESC, timestamp DESC, log_index DESC NULLS FIRST, snapshots.id DESC)
-            ORDER BY found.id""",
-            log_key and str(log_key),
-            *given.values(),
-        )
+            {"WHERE NOT EXISTS (SELECT 1 FROM receipts WHERE receipt_id = found.receipt_id)" * unattested}
+            ORDER BY found.id"""
+        keys, log = [*self._former_keys.of(signer), signer] if former else [signer], log_key and str(log_key)
+        return [
+            each
+            for key in keys
+            for each in self._database.decoded(read_submission, query, key, *given.values(), log)
+        ]
+
+    def count_before(self, signer: str, time: float) -> int:
+        """How many sessions had their last snapshot before this time, counted once for each key and name."""
+        query = f"SELECT count(*) FROM sessions WHERE signer IN ({_OWN_KEYS}) AND timestamp < ?2"
+        return int(self._database.value(query, signer, time) or 0)
+
+    def count_erased(self) -> int:
+        return int(self._database.value("SELECT count(*) FROM erased_sessions") or 0)
 
     def in_each_series(self, signer: str, projects: Collection[str]) -> list[Submission]:
         """Each session's furthest snapshot under every number that it has had, in the order stored.
@@ -184,12 +151,11 @@ class Streams:
             json.dumps([*projects]),
         )
 
-    def other_names(self, signer: str, project: str, since: float) -> list[str]:
-        """The other projects that hold the id of a session which this one has had since then."""
-        query = f"""SELECT DISTINCT other.project FROM sessions AS own CROSS JOIN sessions AS other
-            WHERE own.signer IN ({_OWN_KEYS}) AND own.project = ?2 AND own.timestamp >= ?3
-                AND other.signer IN ({_OWN_KEYS}) AND other.session = own.session AND other.project != ?2"""
-        return [name for (name,) in self._database.rows(query, signer, project, since)]
+    def other_names(self, signer: str, project: str, ids: Collection[str]) -> list[str]:
+        """The other projects under which a session with one of these ids was signed."""
+        query = f"""SELECT DISTINCT project FROM sessions WHERE signer IN ({_OWN_KEYS})
+            AND session IN (SELECT value FROM json_each(?2)) AND +project != ?3"""
+        return [name for (name,) in self._database.rows(query, signer, json.dumps([*ids]), project)]
 
     def projects(self, signer: str) -> list[str]:
         query = f"SELECT DISTINCT project FROM sessions WHERE signer IN ({_OWN_KEYS}) ORDER BY project"

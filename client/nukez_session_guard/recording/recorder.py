@@ -111,7 +111,7 @@ class Recorder:
     ) -> int:
         """Sign past sessions, each with the verdict of its own past. Returns how many had moved on."""
         erased = self.outbox.erased_sessions()  # a new name for their project must not bring them back
-        wanted = (each for each in sessions if each.id not in erased)
+        wanted = (replace(each, named=True) for each in sessions if each.id not in erased)
         sessions, snapshots = sorted(wanted, key=lambda each: each.snapshot.start), []
         History(self.settings.home).keep_names(sessions)  # or a hook would sign them again under another
         self.exclusions.note_folders((each.project, each.cwd) for each in sessions)
@@ -126,8 +126,7 @@ class Recorder:
         # The verdicts on later sessions may have been reached without these.
         overtaken = {each.project_id for each in signed if each.timestamp < ends[each.project_id]}
         return len(signed) + sum(
-            self._restate(name, new_past=name in overtaken)
-            for name in {each.project_id for each in signed}
+            self._restate(name, new_past=name in overtaken) for name in {each.project_id for each in signed}
         )
 
     def _restate(self, project: str, *, new_past: bool = False) -> int:

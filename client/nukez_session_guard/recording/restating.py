@@ -37,7 +37,7 @@ def restatements(
             [
                 each.snapshot
                 for each in streams.furthest(identity, project, session=session.session_id)
-                if outbox.goes_here(each.receipt_id)  # no service is to learn of a session in this way
+                if outbox.goes_here(each.oev.receipt_id)  # no service is to learn of a session in this way
             ]
             for session in reversed(baseline.known_of(agent))
         )

@@ -1,17 +1,19 @@
 """Every command's way to sessions. Each comes once, as the copy that counts, in order of start."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import TYPE_CHECKING
 
 from nukez_analysis.session import Session, across_projects, baseline_name, counted, of_team, present_members
 from nukez_protocol.roster import Roster
 
 from ..errors import InputError, NukezError
-from ..history import History
-from ..history.projects import check_name
+from ..history import History, LocalSession
+from ..history.projects import check_name, declared_name, load_aliases
 from ..home.settings import Settings
-from ..locker.streams import Signed, Streams
+from ..locker.outbox import Outbox
+from ..locker.streams import Streams
 from ..signing.keys import find_key
 from .shared import SharedSessions
 
@@ -28,7 +30,7 @@ def own(
     *,
     identity: str | None = None,
     since: float | None = None,
-    transcripts: Iterable[Session] | None = None,
+    transcripts: Iterable[LocalSession] | None = None,
 ) -> list[Session]:
     """What this machine has read from transcripts, and what a key has signed: by default, the configured one.
 
@@ -45,47 +47,56 @@ def own(
     if transcripts is None:
         history = History(settings.home)
         transcripts = history.recent(project, since=since) if project else history.sessions()
-    read = (
+    read = [
         each
         for each in transcripts
         if project in (None, each.project) and each.snapshot.start >= (since or 0)
-    )
-    found = counted([*(_signed(settings, identity, project, since) if identity else ()), *read])
-    return _without_moved(settings, identity, project, found) if project else found
+    ]
+    if identity is None:
+        return counted(read)
+    return _merged(settings, identity, project, _signed(settings, identity, project, since), read)
 
 
 def newest(settings: Settings, project: str, agent: str | None, limit: int) -> list[Session]:
     """The last of what `own` gives, of one agent or of all. It costs the same with any history."""
-    identity = own_identity(settings)
-    signed = Streams(settings).furthest(identity, project, newest=limit) if identity else []
-    found = counted([*map(_session, signed), *History(settings.home).recent(project, agent, limit=limit)])
-    found = [each for each in found if not agent or baseline_name(each.agent) == baseline_name(agent)]
-    return _without_moved(settings, identity, project, found[-limit:])
+    read = History(settings.home).recent(project, agent, limit=limit)
+    if identity := own_identity(settings):
+        signed = Streams(settings).furthest(identity, project, newest=limit)
+        found = _merged(settings, identity, project, [Session.parse(each.snapshot) for each in signed], read)
+    else:
+        found = counted(read)
+    return [each for each in found if not agent or baseline_name(each.agent) == baseline_name(agent)][-limit:]
 
 
 def own_identity(settings: Settings) -> str | None:
     return key.identity if (key := find_key(settings)) else None
 
 
-def count_before(
-    settings: Settings, identity: str | None, project: str, time: float, transcripts: Iterable[Session] | None
-) -> int:
-    """How many copies `own` would find of sessions older than `time`. It reads none of them."""
-    signed = Streams(settings).count_before(identity, project, time) if identity else 0
+def census(
+    settings: Settings,
+    identity: str | None,
+    project: str,
+    time: float,
+    transcripts: Iterable[LocalSession] | None,
+) -> str:
+    """It changes when a session older than `time` comes, goes, moves or is erased. It reads none of them."""
     if transcripts is None:
-        return signed + History(settings.home).count_before(project, time)
-    return signed + sum(each.project == project and each.snapshot.start < time for each in transcripts)
+        read = History(settings.home).count_before(project, time)
+    else:
+        read = sum(each.project == project and each.snapshot.start < time for each in transcripts)
+    signed = Streams(settings).count_before(identity, time) if identity else 0
+    return repr((read, signed, Streams(settings).count_erased(), load_aliases(settings.home)))
 
 
 def attested(settings: Settings, identity: str, project: str, since: float | None) -> list[Session]:
     """A key's sessions as far as verified receipts go."""
-    signed = Streams(settings).furthest(identity, project, since=since, attested=True)
-    return _without_moved(settings, identity, project, counted(map(_session, signed)))
+    ids = {each.id for each in own(settings, project, identity=identity, since=since)}
+    return [each for each in counted(_attested(settings, identity, project, since)) if each.id in ids]
 
 
 def reported(settings: Settings, identity: str, since: float) -> list[Session]:
     """What our own key has signed since then, here or on another machine, with the signed verdicts."""
-    here = map(_session, Streams(settings).furthest(identity, since=since))
+    here = (Session.parse(each.snapshot) for each in Streams(settings).furthest(identity, since=since))
     elsewhere = SharedSessions(settings.home).copies(identity, since=since)
     return counted(replace(each, signer=identity, member=YOU) for each in (*elsewhere, *here))
 
@@ -106,21 +117,18 @@ class TeamSessions:
     def sessions(
         self, project: str | None = None, since: float = 0.0, members: Collection[str] | None = None
     ) -> list[Session]:
-        """Those that reported at `since` or later. By default, of the members who are in the team now.
-
-        One that was signed again under another project is only that project's.
-        """
-        found = self._of(present_members(self.roster) if members is None else members, since)
-        return [each for each in across_projects(found) if project in (None, each.project)]
-
-    def with_former_members(self) -> list[Session]:
-        """Under every name that each was signed with: `of_projects` chooses among them."""
-        return self._of({place.member for place in self.roster.places.values()}, 0.0)
-
-    def _of(self, members: Collection[str], since: float) -> list[Session]:
+        """Those that reported at `since` or later. By default, of the members who are in the team now."""
+        members = present_members(self.roster) if members is None else members
         keys = [key for key, place in self.roster.places.items() if place.member in members]
         found = of_team(self.roster, (each for key in keys for each in self.saved.copies(key, since=since)))
-        return [each for each in found if not self.omits(each.project)] if self.omits else found
+        return [
+            each
+            for each in across_projects(found)
+            if project in (None, each.project) and not (self.omits and self.omits(each.project))
+        ]
+
+    def with_former_members(self) -> list[Session]:
+        return self.sessions(members={place.member for place in self.roster.places.values()})
 
     def to_dict(self) -> dict[str, object]:
         return {"id": self.roster.team_id, "name": self.roster.name, "problems": list(self.warnings)}
@@ -152,9 +160,9 @@ def check_may_read(team: "Team", identity: str) -> None:
 
 
 def of_projects(sessions: Collection[Session], projects: Collection[str]) -> list[Session]:
-    """The sessions of these projects, or of all if none is named, to be added up."""
+    """The sessions of these projects, or of all if none is named."""
     check_projects_known(projects, {each.project for each in sessions})
-    return across_projects(each for each in sessions if not projects or each.project in projects)
+    return [each for each in sessions if not projects or each.project in projects]
 
 
 def check_projects_known(named: Iterable[str], known: Collection[str]) -> None:
@@ -164,41 +172,54 @@ def check_projects_known(named: Iterable[str], known: Collection[str]) -> None:
             raise InputError(f"no session belongs to a project named {project}{others}")
 
 
-def _without_moved(
-    settings: Settings, identity: str | None, project: str, sessions: list[Session]
+def _merged(
+    settings: Settings, identity: str, project: str | None, signed: list[Session], read: list[LocalSession]
 ) -> list[Session]:
-    """Of a project's sessions, one that was signed under another name too stays only if it counts here.
+    """One copy of each session, under one name. A project's are weighed against their copies elsewhere."""
+    if project and (signed or read):
+        ids, since = {each.id for each in (*signed, *read)}, min(e.snapshot.start for e in (*signed, *read))
+        if others := Streams(settings).other_names(identity, project, ids):
+            everywhere = _signed(settings, identity, None, since)
+            signed = [each for each in everywhere if each.id in ids and each.project in (project, *others)]
+        if (unread := ids - {each.id for each in read}) and _owns_transcripts(settings, identity):
+            read = read + [
+                e for e in History(settings.home).with_ids(unread) if e.active and e.project != project
+            ]
+    names: dict[tuple[str, float | None], list[str]] = {}
+    for each in signed:
+        names.setdefault((each.id, each.snapshot.started_at), []).append(each.project)
+    erased, signed_ids = Outbox(settings).erased_sessions(), {each.id for each in signed}
+    is_declared = cache(_is_declared)
 
-    A transcript alone moves nothing: one that is read anew has lost the name that its session was given.
-    """
-    if not (identity and sessions):
-        return sessions
-    since, history = sessions[0].snapshot.start, History(settings.home)
-    if not (others := Streams(settings).other_names(identity, project, since)):
-        return sessions
-    copies = [
-        *(each for each in _signed(settings, identity, None, since) if each.project in (project, *others)),
-        *(each for name in others for each in history.recent(name, since=since)),
-        *(each for each in sessions if each.transcript),
-    ]
-    moved = {each.key for each in copies} - {each.key for each in across_projects(counted(copies))}
-    return [each for each in sessions if each.key not in moved]
+    def placed(each: LocalSession) -> Session:
+        """Only the user moves a signed session. A transcript that is read anew has lost its given name."""
+        given = names.get((each.id, each.snapshot.started_at))
+        if given and each.project not in given and not (each.named or is_declared(each.cwd)):
+            return replace(each, snapshot=replace(each.snapshot, project_id=given[-1]))
+        return replace(each, erased=True) if each.id not in signed_ids and each.id in erased else each
+
+    found = across_projects(counted([*signed, *map(placed, read)]))
+    return [each for each in found if project in (None, each.project)]
 
 
-def _signed(settings: Settings, identity: str, project: str | None, since: float | None) -> Iterator[Session]:
+def _is_declared(cwd: str) -> bool:
+    try:
+        return bool(cwd and declared_name(cwd))
+    except InputError:
+        return False
+
+
+def _signed(settings: Settings, identity: str, project: str | None, since: float | None) -> list[Session]:
     """Each session's furthest snapshot and, where that has no receipt yet, the furthest that has one."""
-    streams = Streams(settings)
-    furthest = streams.furthest(identity, project, since=since)
-    if not all(each.log_key for each in furthest):
-        yield from map(_session, streams.furthest(identity, project, since=since, attested=True))
-        furthest = [each for each in furthest if not each.log_key]
-    yield from map(_session, furthest)
+    waiting = Streams(settings).furthest(identity, project, since=since, unattested=True)
+    return _attested(settings, identity, project, since) + [Session.parse(each.snapshot) for each in waiting]
 
 
-def _session(signed: Signed) -> Session:
-    if signed.log_key is None:
-        return Session.parse(signed.snapshot)
-    return Session.parse(signed.snapshot, receipt_id=signed.receipt_id, content_hash=signed.content_hash)
+def _attested(settings: Settings, identity: str, project: str | None, since: float | None) -> list[Session]:
+    return [
+        Session.parse(each.snapshot, receipt_id=each.oev.receipt_id, content_hash=each.oev.content_hash)
+        for each in Streams(settings).furthest(identity, project, since=since, attested=True)
+    ]
 
 
 def _owns_transcripts(settings: Settings, identity: str) -> bool:

@@ -85,7 +85,7 @@ def _read_own(
     signed = Streams(settings).furthest(
         key.identity, project, newest=limit, log_key=Pins(settings).current_key(client), former=False
     )
-    known = {each.receipt_id for each in signed}
+    known = {each.oev.receipt_id for each in signed}
 
     def read() -> list[Attested]:
         listed: dict[str, Attested] = {}

@@ -35,7 +35,7 @@ class Account:
     project: str
     agent: str | None
     state: str
-    sessions: int  # of the whole project
+    counts: dict[str, int]  # of the whole project's sessions
     alerts: Sequence[Explanation]
     notices: Sequence[Explanation]
     before: Sequence[SessionCounts]
@@ -65,7 +65,7 @@ def explain_own(
     starts += [each.alert.since - LOOKED_BACK_SECONDS for each in found]
     record = catalog.own(settings, None if found else project, since=max(0.0, min(starts, default=0.0)))
     return Account(
-        project, agent, report.state, baseline.count, found[:alerts], found[alerts:], before, after, record
+        project, agent, report.state, baseline.counts, found[:alerts], found[alerts:], before, after, record
     )
 
 
@@ -96,7 +96,7 @@ def explain_team(
         project,
         standing.agent,
         state,
-        states[0].sessions,
+        {"sessions": states[0].sessions},
         alerts,
         notices,
         before,

@@ -84,7 +84,7 @@ class Status:
             "drift": self.drift.to_dict(),
             "baseline": describe(self.baseline, self.agent),
             "agent": self.agent,
-            "sessions": self.baseline.count,
+            **self.baseline.counts,
             "agents": {agent: self._agent_to_dict(agent) for agent in self.baseline.agents},
             "last_session_at": self.baseline.last_active(),
             "stale": list(self.stale),

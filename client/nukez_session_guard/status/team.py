@@ -84,6 +84,7 @@ def _project_to_dict(project: ProjectState) -> dict[str, Any]:
     def describe(standing: Standing) -> dict[str, Any]:
         return {
             "state": standing.state,
+            "signed": standing.signed,
             "agent": standing.agent,
             "alerts": standing.alerts,
             "sessions": standing.sessions,

@@ -1,11 +1,11 @@
 """What to make of a finding: whether the same person's other projects moved too, and what to try next."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from nukez_analysis.causes import LOOKED_BACK_SECONDS, Elsewhere, NextStep, elsewhere, next_steps
-from nukez_analysis.session import UNNAMED, Session, across_projects
+from nukez_analysis.session import UNNAMED, Session
 
 from ..drift import DriftAlert
 from ..home.settings import Settings
@@ -25,15 +25,13 @@ def advise(
     finding: DriftAlert,
     project: str,
     agent: str | None,
-    sessions: Iterable[Session],
+    sessions: Sequence[Session],
     flags: Sequence[str] = (),
 ) -> Advice:
     """`sessions` are one person's. `flags` are for the commands that it suggests."""
     name, since = agent or UNNAMED, finding.since
     return Advice(
-        elsewhere(
-            finding.rate, finding.before, finding.after, since, project, name, across_projects(sessions)
-        ),
+        elsewhere(finding.rate, finding.before, finding.after, since, project, name, sessions),
         next_steps(finding.changes, project, name, since, flags),
     )
 

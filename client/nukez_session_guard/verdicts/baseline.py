@@ -56,9 +56,10 @@ class Baseline:
         )
 
     @property
-    def count(self) -> int:
-        """How many sessions the project has, with those that `pasts` stand for."""
-        return sum(track.count for track in self._tracks.values())
+    def counts(self) -> dict[str, int]:
+        """How many sessions the project has, with those that `pasts` stand for, and how many are erased."""
+        erased = sum(track.erased for track in self._tracks.values())
+        return {"sessions": sum(track.count for track in self._tracks.values()) - erased, "erased": erased}
 
     def project_state(self) -> ProjectState:
         """Each agent's present verdict, under the one rule for a project's state."""
@@ -68,7 +69,7 @@ class Baseline:
                 agent,
                 self.current(agent).to_field(),
                 self.last_active(agent) or 0.0,
-                self._track(agent).count,
+                self._track(agent).count - self._track(agent).erased,
             )
             for agent in self.agents
         )
@@ -126,7 +127,8 @@ class Baseline:
     def last_active(self, agent: str | None = None) -> float | None:
         """When this agent last worked here, or any agent."""
         tracks = [self._track(agent)] if agent else self._tracks.values()
-        sessions = (session for track in tracks for session in track.known)
+        known = [session for track in tracks for session in track.known]
+        sessions = [each for each in known if not each.erased] or known
         return max(
             (last_active(each.started_at, each.ended_at, self._now) for each in sessions), default=None
         )

@@ -19,7 +19,7 @@ from .tracks import Past
 REPLAYED_SESSIONS = 150  # a bookmark leaves this many after it, since recent sessions may still move on
 _MOVED_AFTER = 100  # further sessions
 _OVERLAP = 20
-_FORMAT = 2  # of a stored bookmark. One of another format is made anew
+_FORMAT = 3  # of a stored bookmark. One of another format is made anew
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,8 +27,8 @@ class Bookmark:
     pasts: dict[str, Past]
     overlap: tuple[SessionCounts, ...]
     """The last sessions that it stands for. They are loaded again, to tell whether the past has changed."""
-    older: int
-    """How many copies of still older sessions there were, which tells whether any have come or gone."""
+    older: str
+    """The catalog's census of the still older sessions, which tells whether they have changed."""
 
     @property
     def since(self) -> float:
@@ -54,12 +54,12 @@ class Bookmark:
 class Bookmarks:
     """One baseline's bookmark. It holds only under the same `terms`, such as the user's pins."""
 
-    def __init__(self, home: Path, key: object, terms: object, count_before: Callable[[float], int]) -> None:
-        self._memo, self._count_before = Memo(home, key, (_FORMAT, REVISION, terms)), count_before
+    def __init__(self, home: Path, key: object, terms: object, census: Callable[[float], str]) -> None:
+        self._memo, self._census = Memo(home, key, (_FORMAT, REVISION, terms)), census
 
     def load(self) -> Bookmark | None:
         found = self._memo.load(_decode)
-        return found if found and found.older == self._count_before(found.since) else None
+        return found if found and found.older == self._census(found.since) else None
 
     def advance(self, baseline: Baseline) -> None:
         """Move the bookmark up, if the baseline holds many more sessions than need replaying."""
@@ -67,7 +67,7 @@ class Bookmarks:
         if len(sessions) > REPLAYED_SESSIONS + _MOVED_AFTER:
             overlap = sessions[-REPLAYED_SESSIONS - _OVERLAP : -REPLAYED_SESSIONS]
             pasts = baseline.pasts_before(sessions[-REPLAYED_SESSIONS])
-            self._memo.save(Bookmark(pasts, overlap, self._count_before(overlap[0].started_at)))
+            self._memo.save(Bookmark(pasts, overlap, self._census(overlap[0].started_at)))
 
 
 def _decode(stored: bytes) -> Bookmark:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from nukez_analysis.session import Session
 from nukez_protocol import Signer
 from nukez_protocol.signatures import normal_identity
 
 from ..drift import DriftThresholds, SessionCounts
+from ..history import LocalSession
 from ..home.settings import Settings
 from ..locker.fetching import FetchResult
 from ..locker.outbox import Outbox
@@ -26,7 +26,7 @@ def load_baseline(
     project: str,
     *,
     thresholds: DriftThresholds | None = None,
-    local: Iterable[Session] | None = None,
+    local: Iterable[LocalSession] | None = None,
     whole: bool = False,
 ) -> Baseline:
     """The baseline of `identity`, or of the configured key if there is one. It uses no network.
@@ -54,7 +54,7 @@ def load_baseline(
         settings.home,
         (signer, project, thresholds),
         choices,
-        lambda time: catalog.count_before(settings, signer, project, time, transcripts),
+        lambda time: catalog.census(settings, signer, project, time, transcripts),
     )
     baseline, complete = None, Onsets(settings.home, project).complete
     if not whole and (bookmark := bookmarks.load()):

@@ -36,7 +36,7 @@ class ProjectSurvey:
 
 
 def survey(
-    settings: Settings, sessions: Sequence[Session], transcripts: Sequence[Session]
+    settings: Settings, sessions: Sequence[Session], transcripts: Sequence[LocalSession]
 ) -> list[ProjectSurvey]:
     """The projects of these sessions, the largest first. `transcripts` come from `known_transcripts`."""
     projects, local = [], _by_project(transcripts)
@@ -47,7 +47,7 @@ def survey(
 
 
 def judge(
-    settings: Settings, sessions: Sequence[AnySession], transcripts: Sequence[Session]
+    settings: Settings, sessions: Sequence[AnySession], transcripts: Sequence[LocalSession]
 ) -> list[AnySession]:
     """The sessions, which come in order of start, each with the verdict of its own past."""
     local = _by_project(transcripts)
@@ -74,8 +74,8 @@ def own_sessions(settings: Settings) -> list[Session]:
     return catalog.own(settings, transcripts=name_sessions(settings, history.sessions()))
 
 
-def _by_project(sessions: Iterable[Session]) -> dict[str, list[Session]]:
-    projects: dict[str, list[Session]] = {}
+def _by_project(sessions: Iterable[AnySession]) -> dict[str, list[AnySession]]:
+    projects: dict[str, list[AnySession]] = {}
     for session in sessions:
         projects.setdefault(session.project, []).append(session)
     return projects
@@ -108,7 +108,7 @@ def name_sessions(
     return [
         each
         if each.project in private.union(signed.get(each.id, ()))
-        else replace(each, snapshot=replace(each.snapshot, project_id=project))
+        else replace(each, snapshot=replace(each.snapshot, project_id=project), named=True)
         for each in sessions
     ]
 

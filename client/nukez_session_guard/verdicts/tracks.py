@@ -15,6 +15,7 @@ class Past:
     detector: bytes
     newest: SessionCounts
     count: int
+    erased: int
 
 
 class Track:
@@ -38,6 +39,10 @@ class Track:
         return len(self.sessions) + (self._past.count if self._past else 0)
 
     @property
+    def erased(self) -> int:
+        return sum(each.erased for each in self.sessions) + (self._past.erased if self._past else 0)
+
+    @property
     def known(self) -> list[SessionCounts]:
         """Its sessions, and the newest of its past."""
         return [*([self._past.newest] if self._past else []), *self.sessions]
@@ -57,7 +62,9 @@ class Track:
         stop = self._count_before(order)
         if not stop:
             return self._past
-        return Past(self._after(stop).save(), self.sessions[stop - 1], self.count - len(self.sessions) + stop)
+        later = self.sessions[stop:]
+        counts = self.count - len(later), self.erased - sum(each.erased for each in later)
+        return Past(self._after(stop).save(), self.sessions[stop - 1], *counts)
 
     def _count_before(self, order: tuple[float, str]) -> int:
         return bisect_left(self.sessions, order, key=lambda session: session.order)

@@ -62,17 +62,17 @@ def test_a_reset_and_its_undoing(page, service, machine):
     visit(page, service, machine.key)
     assert_both_say("drifting", page, machine, "orchard")
 
-    machine.nukez("baseline", "reset", "--project", "orchard")
+    machine.nukez("baseline", "reset", "--yes", "--project", "orchard")
     assert_both_say("learning", page, machine, "orchard")
     expect(page.locator(".standing")).to_contain_text("The baseline was reset on")
     expect(page.locator(".alerts")).to_have_count(0)
     expect(page.locator(".stats")).to_contain_text("none drifting")
     expect(stat(page, "Sessions")).to_have_text("26")
 
-    machine.nukez("baseline", "reset", "--all", "--project", "orchard")
+    machine.nukez("baseline", "reset", "--yes", "--all", "--project", "orchard")
     assert_both_say("drifting", page, machine, "orchard")
     size = service.size
-    machine.nukez("baseline", "reset", "--all", "--project", "orchard")
+    machine.nukez("baseline", "reset", "--yes", "--all", "--project", "orchard")
     assert service.size == size
 
 
@@ -89,7 +89,7 @@ def test_a_renamed_projects_sessions_count_once(page, service, machine, tmp_path
 def test_a_reset_tells_no_service_of_a_session_that_was_for_another(service, machine):
     Machine(machine.home).sign(past())
     size = service.size
-    assert machine.nukez("baseline", "reset", "--project", "orchard").status == 0
+    assert machine.nukez("baseline", "reset", "--yes", "--project", "orchard").status == 0
     assert service.size == size
 
 

@@ -66,7 +66,9 @@ def test_only_a_session_that_moved_on_is_signed_again(outbox, change, moved_on):
         Streams(load_settings()).queue({**first, **change}, key),
     )
     assert (after.created, after.receipt_id != before.receipt_id) == (moved_on, moved_on)
-    assert [each.receipt_id for each in Streams(load_settings()).furthest(key.identity)] == [after.receipt_id]
+    assert [each.oev.receipt_id for each in Streams(load_settings()).furthest(key.identity)] == [
+        after.receipt_id
+    ]
 
 
 def test_a_failure_to_sign_advances_nothing(outbox):

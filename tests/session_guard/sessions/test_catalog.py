@@ -8,7 +8,9 @@ import pytest
 from nukez_analysis.session import Session, across_projects, counted
 from nukez_session_guard import BehavioralSnapshot
 from nukez_session_guard.history import History, store
+from nukez_session_guard.history.projects import save_alias
 from nukez_session_guard.locker.consent import Consent
+from nukez_session_guard.locker.outbox import Outbox
 from nukez_session_guard.locker.streams import Streams
 from nukez_session_guard.recording.recorder import Recorder
 from nukez_session_guard.sessions import catalog
@@ -20,6 +22,7 @@ from support.teams import Crew
 from support.transcripts import Transcript
 
 PROJECT = ("--project", "orchard")
+NAMES = ("shop", "mill", "grove")
 
 
 @pytest.fixture
@@ -74,22 +77,34 @@ def test_a_session_signed_again_under_another_name_leaves_the_first(alone, names
     for name, count in zip(names, (10, 4), strict=True):
         assert alone.nukez("status", "--project", name, "--offline", "--json").json["sessions"] == count
         assert len(alone.nukez("scan", "--project", name, "--json").json["sessions"]) == count
+        assert len(catalog.of_projects(catalog.own(alone.settings), [name])) == count  # as `compare` does
         assert len(catalog.newest(alone.settings, name, None, 200)) == count
 
 
-def test_only_signing_moves_a_session_and_its_transcript_then_decides(alone, place):
-    Transcript(start=1e9).work(3, 1).save(place)
+@pytest.mark.parametrize("how", ["alias", "name", "file", "signing"])
+def test_a_signed_session_keeps_its_name_until_the_user_moves_it(how, alone, place, scratch):
+    (work := scratch / "shop").mkdir()
+    Transcript(str(work), start=1e9).work(3, 1).save(place)
     [read] = History(alone.home).update_all(None).sessions
 
     def counts():
-        return [len(catalog.own(alone.settings, name)) for name in ("shop", "mill")]
+        whole = [each["project_id"] for each in alone.nukez("scan", "--json").json["sessions"]]
+        apart = [alone.nukez("status", "--project", name, "--offline", "--json").json for name in NAMES]
+        assert [each["sessions"] for each in apart] == [whole.count(name) for name in NAMES]
+        return whole
 
-    alone.sign([read.snapshot.to_dict() | {"project_id": "mill"}])
-    assert counts() == [1, 1]
-    alone.sign([read.snapshot.to_dict()])
-    assert counts() == [1, 0]
-    History(alone.home).update(read.transcript, "mill")
-    assert counts() == [0, 1]
+    alone.sign([read.snapshot.to_dict() | {"project_id": "mill"}])  # as before history.db was deleted
+    assert counts() == ["mill"]
+    if how == "alias":
+        save_alias(alone.home, "shop", "grove")
+    elif how == "name":
+        History(alone.home).update(read.transcript, "grove")
+    elif how == "file":
+        (work / ".nukez.toml").write_text('project = "grove"')
+    else:
+        alone.sign([read.snapshot.to_dict()])
+    assert counts() == ["shop" if how == "signing" else "grove"]
+    assert "no session belongs to a project named mill" in alone.nukez("compare", "--project", "mill").refusal
 
 
 def test_news_of_a_model_counts_signed_sessions_and_no_trials_runs(alone):
@@ -156,6 +171,28 @@ def test_status_counts_an_old_session_that_turns_up_behind_its_bookmark(alone, p
     assert count() == 13
 
 
+def test_status_counts_old_sessions_that_move_or_are_erased_behind_its_bookmark(machine, place, monkeypatch):
+    for name, value in {"REPLAYED_SESSIONS": 4, "_MOVED_AFTER": 3, "_OVERLAP": 2}.items():
+        monkeypatch.setattr(bookmarks, name, value)
+    paths = [Transcript(start=1e9 + DAY * number).work(3, 1).save(place) for number in range(12)]
+    [old] = daily(CAREFUL, 1, 1e9 - DAY, project_id="shop", agent={"name": "claude-code"})
+    machine.attest([old])
+    machine.nukez("scan", "--attest")
+
+    def counts():
+        first, again = (machine.nukez("status", "--project", "shop", "--json").json for _ in range(2))
+        assert len(machine.baseline("shop").sessions) == 4
+        assert (first["sessions"], first["erased"]) == (again["sessions"], again["erased"])
+        return first["sessions"], first["erased"]
+
+    assert counts() == (13, 0)
+    machine.attest([old | {"project_id": "mill"}])
+    assert counts() == (12, 0)
+    for number, path in enumerate((paths[0], paths[7]), 1):  # the second is the last that it stands for
+        machine.nukez("erase", "--session", path.stem, "--yes")
+        assert counts() == (12 - number, number)
+
+
 def test_an_agent_that_drifted_and_fell_silent_is_shown_and_does_not_count(alone):
     codex, now = {"agent": {"name": "codex"}}, time.time()
     alone.sign(daily(CAREFUL, 12, now - 15 * DAY, **codex) + daily(HASTY, 5, now - 10 * DAY, **codex))
@@ -218,26 +255,60 @@ def test_the_team_finds_the_owners_state_after_live_sessions(machine, scratch):
     assert end(newest, *daily(HASTY, 5, time.time() - 2 * DAY)) == ("drifting", "drifting")
 
 
-@pytest.mark.parametrize("answer", ["none", "given", "withdrawn"])
-def test_erasing_sends_only_a_state_and_only_if_sending_was_agreed(answer, machine, service, place):
-    logs = [Transcript(start=time.time() - DAY * (20 - day)) for day in range(17)]
-    for day, log in enumerate(logs):
-        log.work(*((18, 3) if day < 12 else (4, 12))).save(place)
+@pytest.fixture
+def drifting(machine, place):
+    """The ids of the five hasty sessions that end a project's seventeen. All were sent by hand."""
+    for day in range(17):
+        Transcript(start=time.time() - DAY * (17 - day)).work(*((18, 3) if day < 12 else (4, 12))).save(place)
     machine.nukez("scan", "--attest")
+    assert machine.nukez("status", "--project", "shop").status == 5
+    return [each.id for each in catalog.own(machine.settings)[12:]]
+
+
+@pytest.mark.parametrize("answer", ["none", "given", "withdrawn"])
+def test_erasing_sends_only_a_state_and_none_after_a_withdrawal(answer, drifting, machine, service):
     if answer != "none":
         Consent(machine.settings).agree(None)
     if answer == "withdrawn":
         Consent(machine.settings).withdraw()
-    assert machine.nukez("status", "--project", "shop").status == 5
-
-    hasty = [each.id for each in catalog.own(machine.settings)[12:]]
-    for session_id in hasty:
-        assert machine.nukez("erase", "--session", session_id, "--yes").status == 0
+    for session_id in drifting:
+        ran = machine.nukez("erase", "--session", session_id, "--yes")
+        assert ran.status == 0
+    sent = answer != "withdrawn"
+    assert ("was signed again" if sent else "keep the earlier verdict") in ran.err
     left = Streams(machine.settings).furthest(machine.key.identity)
     restated = [each.snapshot["drift"]["project"] for each in left if each.snapshot["sequence"]]
-    assert restated == [{"state": "drifting", "reset_at": None}] * (answer == "given")
+    assert restated == [{"state": "drifting", "reset_at": None}] * sent
     [project] = dashboard.data(service, machine.key)["projects"]
-    assert (project["state"], project["count"]) == ("drifting" if answer == "given" else "steady", 12)
+    assert (project["state"], project["count"]) == ("drifting" if sent else "steady", 12)
+    assert "5 sessions, which this machine still" in machine.nukez("status", "--project", "shop").out
+    assert "include 5 more sessions, erased" in machine.nukez("scan").out
+
+
+@pytest.mark.parametrize("command", [("reset",), ("pin", "--to", "0d")])
+def test_a_choice_is_sent_only_on_a_yes_which_sends_nothing_else(command, drifting, machine, service):
+    machine.sign(past(count=2))
+    size, words = service.size, ("baseline", *command, "--project", "shop")
+    ran = machine.nukez(*words)
+    assert (ran.status, "add --yes" in ran.err, "drifting" in ran.out) == (0, True, False)
+    assert (service.size, Outbox(machine.settings).count("waiting")) == (size, 2)
+    machine.nukez(*words, "--yes")
+    assert (service.size, Outbox(machine.settings).count("waiting")) == (size + 1, 2)
+    [project] = dashboard.data(service, machine.key)["projects"]
+    assert project["state"] == machine.nukez("status", "--project", "shop", "--json").json["drift"]["state"]
+
+
+def test_an_agent_whose_sessions_are_all_erased_decides_only_if_no_other_has_any(drifting, machine, service):
+    def own():
+        status = machine.nukez("status", "--project", "shop", "--json").json
+        return status["state"], status["sessions"], status["erased"]
+
+    machine.nukez("erase", "--all", "--yes")
+    assert own() == ("drifting", 0, 17)
+    machine.attest(past(count=12, project_id="shop", agent={"name": "codex"}))
+    assert own() == ("steady", 12, 17)
+    [project] = dashboard.data(service, machine.key)["projects"]
+    assert (project["state"], project["count"]) == ("steady", 12)
 
 
 def test_a_page_calls_no_project_steady_that_the_commands_may_find_drifting(machine, service, scratch):
@@ -245,5 +316,7 @@ def test_a_page_calls_no_project_steady_that_the_commands_may_find_drifting(mach
     other = crew.admit("other", "--all")
     machine.attest(past(count=12) + daily(CAREFUL, 1, time.time() - DAY))
     dashboard.send(service, other.key, past(count=12) + daily(HASTY, 5, time.time() - DAY))
-    assert crew.status().json["projects"][0]["state"] == "drifting"
+    [project] = crew.status().json["projects"]
+    assert (project["state"], [each["signed"] for each in project["members"]]) == ("drifting", [True, False])
+    assert machine.nukez("status", "--team").out.count("judged here, since no verdict was signed") == 1
     assert dashboard.data(service, machine.key, crew.id)["projects"][0]["state"] is None

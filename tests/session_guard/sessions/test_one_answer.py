@@ -46,15 +46,16 @@ def test_every_command_and_page_agrees(seed, service, tmp_path):
         assert by_status(machine, own) == own
         assert by_status(machine, own, "explain") == own
         assert by_report(machine, tmp_path / "report.html") == own
-        assert len(machine.nukez("scan", "--json").json["sessions"]) == sum(
-            count for _, count in own.values()
-        )
+        listed, erased = machine.nukez("scan", "--json").json["sessions"], history.erased(member)
+        for name, (_, count) in own.items():
+            flags = [each["erased"] for each in listed if each["project_id"] == name]
+            assert (flags.count(False), flags.count(True)) == (count, erased[name])
         active = worked_this_week(each for each in history.work if each.member == member)
         assert machine.nukez("fleet", "--json").json["drifting_projects"] == [
             name for name in drifting(own) if name in active
         ]
-        if history.fates[member] != "rotates":  # a new key may not read what the earlier one signed
-            assert by_page(dashboard.data(service, machine.key)) == history.locker(member)
+        if history.fates[member] != "rotates":
+            assert by_page(dashboard.data(service, machine.key)) == own
 
     lead, shared = history.crew.lead, history.shared()
     status = history.crew.status().json

@@ -108,10 +108,10 @@ def test_a_choice_reaches_the_keys_machines_that_have_none_of_their_own(machine,
 
     machine.attest(daily(CAREFUL, 14, MARCH_20) + daily(HASTY, 4, MARCH_20 + 4 * DAY))
     assert on_a_new_runner("status")["state"] == "drifting"
-    on_a_new_runner("baseline", "reset")
+    on_a_new_runner("baseline", "reset", "--yes")
     assert (on_a_new_runner("status")["state"], state(machine)) == ("learning", "learning")
-    on_a_new_runner("baseline", "reset", "--all")
+    on_a_new_runner("baseline", "reset", "--yes", "--all")
     assert on_a_new_runner("status")["state"] == "drifting"
-    pinned = on_a_new_runner("baseline", "pin", "--to", "2026-03-15")["pinned"]
+    pinned = on_a_new_runner("baseline", "pin", "--yes", "--to", "2026-03-15")["pinned"]
     assert pinned
     assert on_a_new_runner("baseline", "show")["pinned"] == pinned

@@ -63,6 +63,9 @@ def report(
     yield ""
     yield from _overview(projects, price, len(projects) if details else _MOST_PROJECTS)
     yield _paragraph(f"Cost of {cost_in_words(sessions, price)}.")
+    if erased := sum(each.erased for each in sessions):
+        more = count(erased, "more session")
+        yield _paragraph(f"The rates, costs and states include {more}, erased everywhere but here.")
     if details:
         yield from _details(projects, sessions, idle)
     else:
@@ -159,7 +162,8 @@ def _overview(projects: Sequence[ProjectSurvey], price: Price, most: int) -> Ite
     for project in (each for each in projects if each.name in shown):
         cost = total_cost(project.sessions, price)
         spent = f" {dollars(cost.cost_usd):>9} {dollars(cost.cost_per_change_usd):>7}"
-        row = _row(project.name, _OVERVIEW_NAME, project.sessions, _OVERVIEW)
+        erased = sum(each.erased for each in project.sessions)
+        row = _row(project.name, _OVERVIEW_NAME, project.sessions, _OVERVIEW, erased)
         yield f"{row}{spent} {_state(project.state)}"
     if len(projects) > most:
         yield typer.style(f"and {count(len(projects) - most, 'more project')}", dim=True)
@@ -192,10 +196,16 @@ def _heads(columns: Mapping[str, rates.Rate]) -> str:
     return " ".join([" sessions", *columns])
 
 
-def _row(label: str, width: int, sessions: Sequence[rates.Counts], columns: Mapping[str, rates.Rate]) -> str:
+def _row(
+    label: str,
+    width: int,
+    sessions: Sequence[rates.Counts],
+    columns: Mapping[str, rates.Rate],
+    erased: int = 0,
+) -> str:
     few = len(sessions) < _FEW_SESSIONS
     cells = (rate.format(rate.pooled(sessions)).rjust(len(head)) for head, rate in columns.items())
-    row = " ".join([f"{_fit(label, width)}{len(sessions):>8,}{'*' if few else ' '}", *cells])
+    row = " ".join([f"{_fit(label, width)}{len(sessions) - erased:>8,}{'*' if few else ' '}", *cells])
     return typer.style(row, dim=True) if few else row
 
 

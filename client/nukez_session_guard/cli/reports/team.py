@@ -76,6 +76,8 @@ def _standing_line(project: ProjectState, standing: Standing, width: int) -> Tex
     facts = f"{count(standing.sessions, 'session')}, the last {ago(standing.last_reported, project.now)}"
     if word == "silent":
         facts += f", then {standing.state}"
+    if not standing.signed:
+        facts += ", judged here, since no verdict was signed"
     several = sum(each.member == standing.member for each in project.standings) > 1
     if standing.agent and (several or word == "drifting"):
         facts += f", with {plain(standing.agent)[:40]}"
