@@ -1,6 +1,13 @@
 """Wording that messages share."""
 
+from collections.abc import Sequence
+
 
 def count(number: int, noun: str) -> str:
     """`1 session`, or `1,200 sessions`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def first_few(items: Sequence[object], most: int = 10) -> str:
+    """`a, b`, or if there are more than `most`, `a, b and 3 more`."""
+    return ", ".join(map(str, items[:most])) + (f" and {len(items) - most:,} more" if items[most:] else "")

@@ -18,7 +18,7 @@ from nukez_chain import ChainError
 from nukez_protocol import ProtocolError
 from nukez_protocol.records import TEAM_ID
 from nukez_protocol.signatures import normal_identity
-from nukez_terminal import YesOption, complain, confirm
+from nukez_terminal import JsonOption, YesOption, complain, confirm
 
 from .errors import AuditFailure, ServiceError, SetupError
 from .server import GC_THRESHOLD
@@ -33,7 +33,6 @@ _PROJECTS_SHOWN = 20
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
-JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 SignerOrTeam = Annotated[str, typer.Argument(metavar="ID", help="A signer's identity, or a team's id.")]
 
 

@@ -12,6 +12,9 @@ NukezError
     └── RebuiltError
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class NukezError(Exception):
     """The base of every error that the client raises on purpose."""
@@ -54,6 +57,16 @@ class ServiceError(NukezError):
         self.retry_after = retry_after
         self.newest = newest
         """With the code `stale_roster`: the entry of the team's newest record."""
+
+
+@contextmanager
+def ignoring(*codes: str) -> Iterator[None]:
+    """Leave the block quietly if the service refuses with one of these codes."""
+    try:
+        yield
+    except ServiceError as error:
+        if error.code not in codes:
+            raise
 
 
 class VerificationError(NukezError):

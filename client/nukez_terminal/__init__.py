@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-__all__ = ["YesOption", "complain", "confirm", "plain"]
+__all__ = ["JsonOption", "YesOption", "complain", "confirm", "plain"]
 
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 YesOption = Annotated[
     bool, typer.Option("--yes", "-y", help="Agree without being asked. Needed when there is no terminal.")
 ]
@@ -21,9 +22,10 @@ def plain(text: object) -> str:
     return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), str(text))
 
 
-def complain(line: object) -> None:
-    """Print one line of progress, warning or error."""
-    print(plain(line), file=sys.stderr, flush=True)
+def complain(*lines: object) -> None:
+    """Print lines of progress, warning or error."""
+    for line in lines:
+        print(plain(line), file=sys.stderr, flush=True)
 
 
 def confirm(question: str, yes: bool, if_not: str, option: str = "--yes") -> None:
@@ -34,8 +36,7 @@ def confirm(question: str, yes: bool, if_not: str, option: str = "--yes") -> Non
     if yes:
         return
     if not (sys.stdin and sys.stdin.isatty()):
-        complain(question)
-        complain(f"{if_not} There is no terminal to ask at: add {option}.")
+        complain(question, f"{if_not} There is no terminal to ask at: add {option}.")
         raise typer.Exit(1)
     print(f"{plain(question)} [y/N] ", end="", file=sys.stderr, flush=True)
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):

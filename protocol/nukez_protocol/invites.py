@@ -1,35 +1,21 @@
 """An invite's one-time key: the code that carries it to a newcomer, and the proof that they hold it."""
 
 import base64
-import os
 import re
 from typing import Annotated, Self
 
 import msgspec
 from msgspec import Meta, Struct
-from nacl.signing import SigningKey
 
 from .checkpoint import LogKey
 from .errors import InvalidRequest, ProtocolError
 from .records import TEAM_ID, Join, Projects
-from .signatures import Signer, check_signature, ed25519_identity, ed25519_signature, normal_identity
+from .signatures import Ed25519Key, Signer, check_signature, normal_identity
 from .snapshot import is_name
 from .tokens import audience
 
 _CODE_PREFIX = "invite_"
 _URL = re.compile(r"[!-~]+")
-
-
-class InviteKey:
-    """The one-time Ed25519 key of an invite. It is a `Signer`, so it can also sign a team token."""
-
-    def __init__(self, secret: bytes | None = None) -> None:
-        self.secret = secret or os.urandom(32)
-        self._key = SigningKey(self.secret)
-        self.identity = ed25519_identity(bytes(self._key.verify_key))
-
-    def sign(self, message: bytes, /) -> str:
-        return ed25519_signature(self._key.sign(message).signature)
 
 
 class InviteCode(Struct, frozen=True):
@@ -42,8 +28,9 @@ class InviteCode(Struct, frozen=True):
     projects: Projects
 
     @property
-    def key(self) -> InviteKey:
-        return InviteKey(self.secret)
+    def key(self) -> Ed25519Key:
+        """The invite's one-time key. It can also sign a team token."""
+        return Ed25519Key(self.secret)
 
     def encode(self) -> str:
         return _CODE_PREFIX + base64.urlsafe_b64encode(msgspec.json.encode(self)).decode().rstrip("=")

@@ -1,12 +1,14 @@
 """Ed25519 and secp256k1 identities and signatures: their normal forms, and checking them."""
 
 import base64
+import os
 import re
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Protocol
 
 from nacl.bindings import crypto_sign_open
 from nacl.exceptions import BadSignatureError
+from nacl.signing import SigningKey
 
 from .errors import InvalidRequest, InvalidSignature
 
@@ -31,6 +33,18 @@ class Signer(Protocol):
     def identity(self) -> str: ...
 
     def sign(self, message: bytes, /) -> str: ...
+
+
+class Ed25519Key:
+    """A `Signer` made from a 32-byte secret, by default a new one."""
+
+    def __init__(self, secret: bytes | None = None) -> None:
+        self.secret = secret or os.urandom(32)
+        self._key = SigningKey(self.secret)
+        self.identity = ed25519_identity(bytes(self._key.verify_key))
+
+    def sign(self, message: bytes, /) -> str:
+        return ed25519_signature(self._key.sign(message).signature)
 
 
 def normal_identity(identity: str) -> str:

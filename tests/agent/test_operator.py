@@ -16,7 +16,7 @@ from nukez_agent.errors import SetupError
 from nukez_agent.server.serve import require_writers_chosen
 from nukez_agent.settings import Settings
 from nukez_protocol import Receipt
-from nukez_protocol.invites import InviteKey
+from nukez_protocol.signatures import Ed25519Key
 from nukez_protocol.tokens import sign_revocation
 from nukez_session_guard.locker.streams import Streams
 from support import records, samples
@@ -85,7 +85,7 @@ def test_a_key_with_no_locker_stores_nothing(closed):
 
 def test_only_an_allowed_team_admits_others(closed):
     team = records.Team(OWNER, send=lambda record: post(closed, record).raise_for_status())
-    key, one_time = Key(), InviteKey()
+    key, one_time = Key(), Ed25519Key()
     team.add(team.invite(one_time))
     assert post(closed, team.join(key, one_time)).json()["code"] == "signer_not_allowed"
     operate(closed, "allow", team.id)
@@ -98,7 +98,7 @@ def test_only_an_allowed_team_admits_others(closed):
     assert revoke(closed, key).status_code == 204  # it has a locker
     operate(closed, "block", team.id)
     assert submit(closed, stays).status_code == 403
-    assert post(closed, team.invite(InviteKey())).json()["reason"] == "blocked"
+    assert post(closed, team.invite(Ed25519Key())).json()["reason"] == "blocked"
 
 
 def test_a_takedown_blocks_the_key_and_blanks_its_snapshots(any_service):

@@ -9,8 +9,8 @@ from nukez_agent.log.records import PendingRecord
 from nukez_agent.log.sequencer import LogPosition
 from nukez_protocol import Receipt, sign_snapshot
 from nukez_protocol.heirs import sign_will
-from nukez_protocol.invites import InviteKey
 from nukez_protocol.marks import session_mark
+from nukez_protocol.signatures import Ed25519Key
 from support import records, samples
 from support.samples import Key
 
@@ -101,12 +101,12 @@ def test_an_heir_erases_and_unshares_and_does_nothing_else(any_service):
     assert post(any_service, team.share(heir, "all", *line)).json()["code"] == "invalid_record"
     assert post(any_service, team.share(thief, (), *line)).json()["code"] == "not_a_member"
     assert post(any_service, team.share(old, "all")).json()["code"] == "key_retired"
-    assert post(any_service, team.invite(InviteKey(), by=heir)).json()["code"] == "not_a_member"
+    assert post(any_service, team.invite(Ed25519Key(), by=heir)).json()["code"] == "not_a_member"
 
 
 def test_a_retired_admin_admits_nobody_and_counts_as_no_admin(any_service):
     team = records.Team(send=lambda record: post(any_service, record).raise_for_status())
-    gone, one_time = team.admit(role="admin"), InviteKey()
+    gone, one_time = team.admit(role="admin"), Ed25519Key()
     team.add(team.invite(one_time, role="admin", by=gone))
     post(any_service, records.retire(gone)).raise_for_status()
     assert post(any_service, team.join(Key(), one_time)).json()["code"] == "not_a_member"

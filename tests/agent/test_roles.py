@@ -7,8 +7,8 @@ import msgspec
 import pytest
 
 from nukez_protocol import Receipt, locker_id
-from nukez_protocol.invites import InviteKey
 from nukez_protocol.records import Found, sign_record
+from nukez_protocol.signatures import Ed25519Key
 from nukez_protocol.tokens import sign_revocation, sign_team_token
 from support import records, samples
 from support.samples import Key
@@ -94,7 +94,7 @@ def word(*responses):
 
 
 def take_role(service, team, role, key):
-    if isinstance(key, InviteKey):
+    if isinstance(key, Ed25519Key):
         team.add(team.invite(key, expires_at=int(time.time()) + (-1 if role == "expired" else 600)))
     elif role != "outsider":
         team.admit("tried", role if role in ("admin", "agent") else "member", ("orchard",), key=key)
@@ -136,16 +136,16 @@ def try_writing(service, team, key, entry):
             team.records.append(record)
         return word(answer)
 
-    colleague, fresh = team.admit(), InviteKey()
+    colleague, fresh = team.admit(), Ed25519Key()
     team.add(team.invite(fresh))
     revocation = sign_revocation(key, service.url, int(time.time()) - 60)
     return {
-        "invite": extend(team.invite(InviteKey(), by=key)),
+        "invite": extend(team.invite(Ed25519Key(), by=key)),
         "widen": extend(team.share(key, "all")),
         "narrow": extend(team.share(key, ())),
         "remove": extend(team.remove(colleague, by=key)),
         "leave": extend(team.remove(key, by=key)),
-        "join": extend(team.join(Key(), key) if isinstance(key, InviteKey) else team.join(key, fresh)),
+        "join": extend(team.join(Key(), key) if isinstance(key, Ed25519Key) else team.join(key, fresh)),
         "found": word(post(service, sign_record(Found(team.audience, "Own", "me", "all", "1"), key))),
         "snapshot": word(service.http.post("/v1/snapshots", json=samples.submission(key))),
         "erase": word(post(service, records.erase(key, [entry]))),
@@ -161,7 +161,7 @@ def try_writing(service, team, key, entry):
 @pytest.mark.parametrize("role", rows(READS))
 def test_every_role_against_every_route_and_record(workers, role):
     team = new_team(workers)
-    key = InviteKey() if role in ("invite", "spent", "expired", "withdrawn") else Key()
+    key = Ed25519Key() if role in ("invite", "spent", "expired", "withdrawn") else Key()
     entry = Receipt.from_dict(workers.attest(key)).oev.entry
     take_role(workers, team, role, key)
     assert try_reading(workers, team, key) == rows(READS)[role]
@@ -180,7 +180,7 @@ def test_an_outsider_cannot_tell_whether_a_team_exists(workers):
 
 def test_of_records_that_follow_the_same_one_exactly_one_gets_in(workers):
     team = new_team(workers)
-    rivals = [team.invite(InviteKey()) for _ in range(8)]
+    rivals = [team.invite(Ed25519Key()) for _ in range(8)]
     with ThreadPoolExecutor(8) as pool:
         answers = list(pool.map(lambda record: post(workers, record), rivals))
     [winner] = [record for record, answer in zip(rivals, answers, strict=True) if answer.status_code == 201]

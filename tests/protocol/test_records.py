@@ -10,9 +10,10 @@ from msgspec.structs import replace
 from nukez_protocol import ProtocolError, check_submission, sign_read_token
 from nukez_protocol.checkpoint import LogSigner
 from nukez_protocol.errors import InvalidRequest, InvalidToken
-from nukez_protocol.invites import InviteCode, InviteKey
+from nukez_protocol.invites import InviteCode
 from nukez_protocol.receipt import Receipt, RecordReceipt, read_receipt
 from nukez_protocol.records import RECORD_PREFIX, check_record
+from nukez_protocol.signatures import Ed25519Key
 from nukez_protocol.submission import content_hash
 from nukez_protocol.tokens import TeamToken, check_read_token, check_team_token, sign_team_token
 from support import vectors
@@ -35,7 +36,7 @@ def body(content):
 
 
 def test_the_team_id_and_the_join_proof_are_derived_as_the_protocol_says():
-    team, one_time = Team(), InviteKey()
+    team, one_time = Team(), Ed25519Key()
     oev = team.records[0].oev
     statement = f"{oev.signer_identity}\n{oev.content_hash}\n{oev.signature}"
     assert team.id == "team_" + sha256(f"nukez/team/v1\n{statement}".encode()).hexdigest()[:32]

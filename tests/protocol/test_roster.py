@@ -6,9 +6,10 @@ from dataclasses import replace
 import pytest
 
 from nukez_protocol.errors import InvalidRecord, NotAMember, StaleRoster
-from nukez_protocol.invites import InviteKey, sign_join_proof
+from nukez_protocol.invites import sign_join_proof
 from nukez_protocol.limits import MAX_INVITE_SECONDS, MAX_TEAM_RECORDS
 from nukez_protocol.roster import LoggedRecord, Place, build_roster
+from nukez_protocol.signatures import Ed25519Key
 from support.records import Team, retire
 from support.samples import Key
 
@@ -71,7 +72,7 @@ def test_a_chain_begins_with_found_and_holds_only_its_own_records_in_order(team)
 
 def test_membership_is_checked_before_previous_and_previous_before_the_rules(team):
     member = team.admit()
-    by_outsider, by_member = team.invite(InviteKey(), by=Key()), team.invite(InviteKey(), by=member)
+    by_outsider, by_member = team.invite(Ed25519Key(), by=Key()), team.invite(Ed25519Key(), by=member)
     assert breaks(team, by_member, "only an admin")
     team.add(team.share(member, ()))
     assert refusal(team, by_outsider)[0] == "not_a_member"
@@ -81,16 +82,16 @@ def test_membership_is_checked_before_previous_and_previous_before_the_rules(tea
 
 
 def test_an_invite_admits_one_key_with_its_own_proof_until_it_expires(team):
-    one_time, key = InviteKey(), Key()
+    one_time, key = Ed25519Key(), Key()
     team.add(team.invite(one_time, expires_at=1000))
     for proof in (
         sign_join_proof(one_time, team.id, Key().identity),
         sign_join_proof(one_time, Team().id, key.identity),
-        sign_join_proof(InviteKey(), team.id, key.identity),
+        sign_join_proof(Ed25519Key(), team.id, key.identity),
         "nonsense",
     ):
         assert refusal(team, team.join(key, one_time, proof=proof))[0] == "not_a_member"
-    assert refusal(team, team.join(key, InviteKey()))[0] == "not_a_member"
+    assert refusal(team, team.join(key, Ed25519Key()))[0] == "not_a_member"
     assert refusal(team, team.join(key, one_time), now=1000)[0] == "not_a_member"
     assert breaks(team, team.join(one_time, one_time), "one-time key can't join")
     assert key.identity in roster_of(team, team.join(key, one_time), now=999).places
@@ -99,7 +100,7 @@ def test_an_invite_admits_one_key_with_its_own_proof_until_it_expires(team):
 
 
 def test_an_invite_lasts_seven_days_at_most_and_its_key_is_new(team):
-    one_time = InviteKey()
+    one_time = Ed25519Key()
     assert breaks(team, team.invite(one_time, expires_at=MAX_INVITE_SECONDS + 1), "7 days", now=0)
     team.add(team.invite(one_time, expires_at=MAX_INVITE_SECONDS))
     assert roster_of(team, now=0).invites[one_time.identity].is_live(0)
@@ -108,7 +109,7 @@ def test_an_invite_lasts_seven_days_at_most_and_its_key_is_new(team):
 
 
 def test_a_key_joins_once_even_after_its_removal(team):
-    key, one_time = team.admit(), InviteKey()
+    key, one_time = team.admit(), Ed25519Key()
     team.add(team.remove(key))
     team.add(team.invite(one_time))
     assert breaks(team, team.join(key, one_time), "only once")
@@ -131,7 +132,7 @@ def test_a_removed_key_may_narrow_its_share_and_nothing_else(team):
         assert breaks(team, team.share(key, wider), "only narrow")
     assert roster_of(team, team.share(key, ("b",))).places[key.identity].projects == ("b",)
     for record in (
-        team.invite(InviteKey(), by=key),
+        team.invite(Ed25519Key(), by=key),
         team.remove(team.admin, by=key),
         team.remove(key, 0, by=key),
     ):
@@ -146,7 +147,7 @@ def test_a_member_may_leave_but_not_cut_off_its_past_or_remove_others(team):
 
 
 def test_removal_ends_one_invite_or_all_of_an_admins(team):
-    second, theirs, ours, withdrawn = team.admit(role="admin"), InviteKey(), InviteKey(), InviteKey()
+    second, theirs, ours, withdrawn = team.admit(role="admin"), Ed25519Key(), Ed25519Key(), Ed25519Key()
     team.add(team.invite(theirs, by=second))
     team.add(team.invite(ours))
     team.add(team.invite(withdrawn))

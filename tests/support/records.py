@@ -3,8 +3,9 @@
 import time
 import uuid
 
-from nukez_protocol.invites import InviteKey, sign_join_proof
+from nukez_protocol.invites import sign_join_proof
 from nukez_protocol.records import Erase, Found, Invite, Join, Plan, Remove, Retire, Share, sign_record
+from nukez_protocol.signatures import Ed25519Key
 
 from .samples import Key
 
@@ -42,7 +43,7 @@ class Team:
 
     def admit(self, member="newcomer", role="member", projects="all", *, key=None):
         """Invite a key and let it join. Returns the key."""
-        key, one_time = key or Key(), InviteKey()
+        key, one_time = key or Key(), Ed25519Key()
         self.add(self.invite(one_time, member, role))
         self.add(self.join(key, one_time, projects))
         return key

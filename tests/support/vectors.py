@@ -9,10 +9,10 @@ from eth_keys import keys
 from nukez_protocol import anchor_text, check_submission, locker_id, merkle, sign_read_token
 from nukez_protocol.checkpoint import LogSigner
 from nukez_protocol.heirs import sign_will
-from nukez_protocol.invites import InviteCode, InviteKey
+from nukez_protocol.invites import InviteCode
 from nukez_protocol.marks import MarkSeal, session_mark
 from nukez_protocol.records import Inherit, sign_record
-from nukez_protocol.signatures import ed25519_identity, ed25519_signature
+from nukez_protocol.signatures import Ed25519Key, ed25519_identity, ed25519_signature
 from nukez_protocol.submission import content_hash
 from nukez_protocol.tokens import sign_revocation, sign_team_token
 
@@ -123,7 +123,7 @@ def proofs(tree):
 
 def record_vectors(admin, log_key, erased):
     """A team's records in order, then an erasure, a retirement, and what its heir may sign."""
-    url, member, one_time = "https://nukez.example", Key(b"\x16" * 32), InviteKey(b"\x17" * 32)
+    url, member, one_time = "https://nukez.example", Key(b"\x16" * 32), Ed25519Key(b"\x17" * 32)
     team = records.Team(admin, audience=url, nonce="0123456789abcdef")
     team.add(team.invite(one_time, "größe", expires_at=TIME + 3600))
     proof = team.add(team.join(member, one_time, ("orchard", "pears"))).act.proof

@@ -8,9 +8,10 @@ from statistics import fmean
 
 from nukez_protocol.rates import RESEARCH_PER_CHANGE, Rate
 
+from ..habits import HALF_AN_EVENT
+
 # A session's calls are not independent, so a long one counts for no more than this many trials.
 _MOST_TRIALS, _MOST_RESEARCH_TRIALS = 50, 10
-_HALF_AN_EVENT = 0.5  # stands in for none at all, whose logarithm is infinite
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +56,7 @@ def by_side(samples: Sequence[Sample]) -> list[list[Sample]]:
 
 def variance_of_counting(totals: Iterable[float]) -> float:
     """Of the logarithm of a ratio of these counts of events."""
-    return sum(1 / (total + _HALF_AN_EVENT) for total in totals)
+    return sum(1 / (total + HALF_AN_EVENT) for total in totals)
 
 
 def estimate(rate: Rate, samples: Sequence[Sample]) -> Estimate:
@@ -103,7 +104,7 @@ class _Table:
             return 0.0
         if self._rate.geometric:
             return (b - a) / weight
-        least_a, least_b = (weight * _HALF_AN_EVENT / (trials or 1) for trials in self._trials)
+        least_a, least_b = (weight * HALF_AN_EVENT / (trials or 1) for trials in self._trials)
         return math.log((b or min(least_b, a)) / (a or min(least_a, b)))
 
     def variance(self, units: Iterable[Iterable[Sample]]) -> float:

@@ -11,21 +11,13 @@ from nukez_protocol.rates import Rate
 
 from ..costs import changes_of
 from ..dates import day
+from ..habits import HABITS, rounded
 from ..session import Session
 from . import spending
 from .answer import FEWEST_SESSIONS, FIRST_METHOD, MARGIN, METHOD, Comparison, MetricAnswer, Side
 from .choosing import Sides, choose, fitting
 from .estimate import Estimate, Sample, by_side, estimate, in_shared_strata, variance_of_counting
 from .selectors import Selector
-
-METRICS = (
-    rates.RESEARCH_PER_CHANGE,
-    rates.BLIND_EDIT_RATE,
-    rates.TOOL_ERROR_RATE,
-    rates.INTERRUPT_RATE,
-    rates.THINKING_SHARE,
-    rates.THINKING_LENGTH,
-)
 
 _TAILS = 0.05
 _LARGEST_LOG = math.log(1e6)  # keeps every figure finite, whatever counts were signed
@@ -48,7 +40,7 @@ def compare(
     if method == FIRST_METHOD:
         return _by_first_method(fitting(sessions, a, b), a, b)
     chosen = choose(sessions, a, b)
-    samples = {rate.name: _comparable_samples(rate, chosen) for rate in METRICS}
+    samples = {rate.name: _comparable_samples(rate, chosen) for rate in HABITS}
     estimates = {name: _estimate(rates.RATES[name], own) for name, own in samples.items() if own}
     counts = {name: [*map(len, by_side(own))] for name, own in samples.items()}
     enough = {name: found for name, found in estimates.items() if min(counts[name]) >= FEWEST_SESSIONS}
@@ -117,7 +109,7 @@ def _by_first_method(chosen: Sides, a: Selector, b: Selector) -> Comparison:
         return Side(str(selector), len(sessions), per_session, per_change)
 
     estimates = {}
-    for rate in METRICS:
+    for rate in HABITS:
         samples = _samples(rate, chosen, stratum)
         samples = in_shared_strata(samples, among=samples)
         if min(map(len, by_side(samples))) >= FEWEST_SESSIONS:
@@ -146,7 +138,7 @@ def _answer(
     judged: Mapping[str, Estimate],
     chosen: Sides,
 ) -> Comparison:
-    metrics = tuple(answers.get(rate.name, MetricAnswer(rate.name)) for rate in METRICS)
+    metrics = tuple(answers.get(rate.name, MetricAnswer(rate.name)) for rate in HABITS)
     single_day = any(each.of_days is None for each in judged.values())
     projects = sorted({each.project for side in chosen.sessions for each in side})
     return Comparison(a, b, metrics, single_day, method, tuple(projects))
@@ -172,16 +164,12 @@ def _with_intervals(estimates: Mapping[str, Estimate], reach_of: _Reach) -> Iter
 
 def _figures(name: str, found: Estimate) -> MetricAnswer:
     return MetricAnswer(
-        name, found.a and _rounded(found.a), found.b and _rounded(found.b), _ratio(found.log_ratio)
+        name, found.a and rounded(found.a), found.b and rounded(found.b), _ratio(found.log_ratio)
     )
 
 
 def _ratio(logarithm: float) -> float:
-    return _rounded(math.exp(max(-_LARGEST_LOG, min(logarithm, _LARGEST_LOG))))
-
-
-def _rounded(value: float) -> float:
-    return float(f"{value:.5g}")
+    return rounded(math.exp(max(-_LARGEST_LOG, min(logarithm, _LARGEST_LOG))))
 
 
 def _normal_quantile(tails: float) -> float:

@@ -8,6 +8,7 @@ from statistics import fmean
 
 from nukez_protocol.rates import Rate
 
+from ..habits import HALF_AN_EVENT
 from ..session import Session
 
 _FEWEST = 3  # sessions before an onset, and after it
@@ -48,4 +49,4 @@ def _level(rate: Rate, session: Session) -> float | None:
     above, below = rate.parts(session) or (0, 0)
     if not below:
         return None
-    return above / below if rate.geometric else math.log((above + 0.5) / (below + 0.5))
+    return above / below if rate.geometric else math.log((above + HALF_AN_EVENT) / (below + HALF_AN_EVENT))

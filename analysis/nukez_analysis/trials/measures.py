@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from statistics import NormalDist, fmean, pvariance
 from typing import Literal
 
-from nukez_protocol import rates
 from nukez_protocol.limits import MAX_INTEGER
 from nukez_protocol.rates import Rate
 
+from ..habits import HABITS, HALF_AN_EVENT, rounded
 from ..prices import cost_usd
 from ..tokens import usage_of
 from .exact import hodges_lehmann, sign_flip, signed_rank
@@ -17,15 +17,6 @@ from .results import Results
 from .tries import Try
 
 LEVEL = 0.05
-RATES = (
-    rates.RESEARCH_PER_CHANGE,
-    rates.BLIND_EDIT_RATE,
-    rates.TOOL_ERROR_RATE,
-    rates.INTERRUPT_RATE,
-    rates.THINKING_SHARE,
-    rates.THINKING_LENGTH,
-)
-_HALF_AN_EVENT = 0.5  # stands in for none at all, whose logarithm is infinite
 
 Finding = Literal["worse", "better", "lower", "higher", "no_clear_difference", "too_few", "incomplete"]
 _Pair = tuple[float, float]  # one task's figure in arm A, and in arm B
@@ -74,7 +65,7 @@ def measure_ratios(results: Results) -> list[Measure]:
         "tokens": _means(results, _tokens),
         "seconds": _means(results, lambda each: each.trial.seconds),
     }
-    habits = {rate.name: list(_rates(results, rate)) for rate in RATES}
+    habits = {rate.name: list(_rates(results, rate)) for rate in HABITS}
     return [*_holm(used, not results.missing), *_holm(habits, not results.missing)]
 
 
@@ -113,7 +104,7 @@ def _rates(results: Results, rate: Rate) -> Iterator[_Pair]:
         a, b = (rate.pooled(each.snapshot for each in side) for side in task)
         if a is None or b is None:
             continue
-        least_a, least_b = (rate.scale * _HALF_AN_EVENT / sum(below for _, below in side) for side in parts)
+        least_a, least_b = (rate.scale * HALF_AN_EVENT / sum(below for _, below in side) for side in parts)
         yield a or min(least_a, b), b or min(least_b, a)
 
 
@@ -144,5 +135,5 @@ def _holm(group: dict[str, list[_Pair]], complete: bool) -> list[Measure]:
 
 def _rounded(name: str, figures: Sequence[float], finding: Finding) -> Measure:
     """`figures` are the measure's in their order. The interval may be left off."""
-    a, b, effect, low, high = [*(float(f"{each:.5g}") for each in figures), None, None][:5]
+    a, b, effect, low, high = [*map(rounded, figures), None, None][:5]
     return Measure(name, a, b, effect, low, high, finding)

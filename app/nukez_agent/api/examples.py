@@ -1,10 +1,8 @@
 """The examples of the OpenAPI document. They are signed and proved for real, with a key of no value."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from msgspec.structs import astuple
-from nacl.signing import SigningKey
 
 from nukez_protocol import documents, sign_snapshot
 from nukez_protocol.checkpoint import LogSigner
@@ -12,7 +10,7 @@ from nukez_protocol.marks import session_mark
 from nukez_protocol.merkle import Tree, prove_consistency, prove_inclusion
 from nukez_protocol.receipt import Anchor, ProvenAnchor, Receipt, RecordReceipt
 from nukez_protocol.records import Found, sign_record
-from nukez_protocol.signatures import ed25519_identity, ed25519_signature
+from nukez_protocol.signatures import Ed25519Key
 from nukez_protocol.tokens import sign_revocation
 
 from ..log.proofs import make_receipt
@@ -44,21 +42,9 @@ _SNAPSHOT = {
 }
 
 
-@dataclass(frozen=True)
-class _Key:
-    secret: SigningKey
-
-    @property
-    def identity(self) -> str:
-        return ed25519_identity(bytes(self.secret.verify_key))
-
-    def sign(self, message: bytes) -> str:
-        return ed25519_signature(self.secret.sign(message).signature)
-
-
 def build_examples() -> dict[type, Any]:
     """One example for each type that a route takes or gives."""
-    signer, payer = _Key(SigningKey(b"\x0a" * 32)), _Key(SigningKey(b"\x0b" * 32))
+    signer, payer = Ed25519Key(b"\x0a" * 32), Ed25519Key(b"\x0b" * 32)
     log = LogSigner("nukez.example/log", b"\x0c" * 32)
     submission = sign_snapshot(_SNAPSHOT, signer)
     record = sign_record(Found("https://nukez.example", "Orchard", "lead", ("orchard",), "5c1e0a"), signer)

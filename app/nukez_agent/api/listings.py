@@ -18,7 +18,7 @@ from ..storage.summaries import View
 from ..storage.teams import read_sources
 from .bodies import json_response, listing_response
 from .context import Context, context_of
-from .paging import next_cursor
+from .paging import next_cursor, position
 
 
 def _name(value: str | None) -> str | None:
@@ -34,12 +34,18 @@ Latest = Annotated[bool, Query(description="Only each session's furthest snapsho
 
 ReadEntries = Callable[[Connection, int], Awaitable[list[Entry]]]
 """Gives at most the number of entries that it is passed."""
+ReadRecords = Callable[[Connection, str, int | None, int], Awaitable[list[Entry]]]
+"""The same for an owner's records after a log index."""
 
 
-async def receipt_page(request: Request, owner: str, limit: int, read: ReadEntries) -> Response:
+async def record_page(
+    request: Request, owner: str, limit: int, cursor: str | None, read: ReadRecords
+) -> Response:
     """`owner` is the locker's or team's id, here and below."""
     async with context_of(request).listings.first_in_line(owner):
-        return await _page(request, limit, read)
+        return await _page(
+            request, limit, lambda connection, count: read(connection, owner, position(cursor), count)
+        )
 
 
 async def snapshot_page(

@@ -31,8 +31,6 @@ _TEAM_TOKEN = {
 }
 _EXAMPLES = build_examples()
 
-NEEDS_READ_TOKEN: dict[str, Any] = {"security": [{"readToken": []}]}
-NEEDS_TEAM_TOKEN: dict[str, Any] = {"security": [{"teamToken": []}]}
 LOCATION = {"headers": {"Location": {"description": "The receipt's path.", "schema": {"type": "string"}}}}
 EXAMPLE_CHECKPOINT: str = _EXAMPLES[Head].checkpoint
 
@@ -65,6 +63,11 @@ def refuses(*codes: str) -> Responses:
             **({"headers": _RETRY_AFTER} if status in (429, 503) else {}),
         }
     return responses
+
+
+def listing(token: str, refusals: Responses, kind: type, order: str) -> dict[str, Any]:
+    """The options of a route that lists things to whoever has a `token` of that security scheme."""
+    return {"openapi_extra": {"security": [{token: []}]}, "responses": {200: gives(kind, order), **refusals}}
 
 
 def build_document(app: FastAPI) -> dict[str, Any]:

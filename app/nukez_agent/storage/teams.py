@@ -46,9 +46,9 @@ async def list_retirements(
 async def list_erasures(
     connection: Connection,
     team_id: str,
-    project_hash: Callable[[str, str], bytes],
     after: int | None,
     limit: int,
+    project_hash: Callable[[str, str], bytes],
 ) -> list[Entry]:
     """The `erase` records that name a snapshot which the team could otherwise read. Oldest first."""
     roster = await read_roster(connection, team_id)

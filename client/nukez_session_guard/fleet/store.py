@@ -53,16 +53,15 @@ class FleetStore:
 
     def begin_episode(self, alarm: str, subject: str, now: float) -> bool:
         """As `claim`, for an episode that lasts until it is ended: a project's drift, or an outage."""
-        with self._database.writing() as connection:
-            query = "INSERT OR IGNORE INTO drifting VALUES (?, ?, ?)"
-            return bool(connection.execute(query, (alarm, subject, now)).rowcount)
+        return bool(
+            self._database.write("INSERT OR IGNORE INTO drifting VALUES (?, ?, ?)", alarm, subject, now)
+        )
 
     def end_episodes(self, alarm: str, but: Collection[str], now: float) -> bool:
         """End the other subjects' episodes, unless a later look began them. Returns whether any did."""
         query = """DELETE FROM drifting
             WHERE alarm = ? AND began_at < ? AND project NOT IN (SELECT value FROM json_each(?))"""
-        with self._database.writing() as connection:
-            return bool(connection.execute(query, (alarm, now, json.dumps(sorted(but)))).rowcount)
+        return bool(self._database.write(query, alarm, now, json.dumps(sorted(but))))
 
     def forget_episode(self, alarm: str, subject: str) -> None:
         self._database.write("DELETE FROM drifting WHERE alarm = ? AND project = ?", alarm, subject)
@@ -72,6 +71,5 @@ class FleetStore:
         self._database.write("REPLACE INTO sounded VALUES (?, ?)", f"{alarm} busy", until)
 
     def is_busy(self, alarm: str, now: float) -> bool:
-        with self._database.writing() as connection:
-            query = "SELECT 1 FROM sounded WHERE alarm = ? AND seen_at > ?"
-            return connection.execute(query, (f"{alarm} busy", now)).fetchone() is not None
+        query = "SELECT 1 FROM sounded WHERE alarm = ? AND seen_at > ?"
+        return bool(self._database.value(query, f"{alarm} busy", now))

@@ -43,17 +43,15 @@ class Exclusions:
 
     def remove(self, project: str) -> None:
         """Let it be sent again. A `.nukez.toml` that still forbids that goes on excluding it."""
-        with self._database.writing() as connection:
-            names = [[name] for name in self._all_names([check_name(project)])]
-            connection.executemany("DELETE FROM excluded WHERE project = ?", names)
+        names = [[name] for name in self._all_names([check_name(project)])]
+        self._database.write_each("DELETE FROM excluded WHERE project = ?", names)
 
     def note_folders(self, places: Iterable[tuple[str, str]]) -> None:
         """Note each (project, folder) in which a session ran, so that a `.nukez.toml` there applies to it."""
         rows = {(project, os.fsencode(folder)) for project, folder in places if folder}
         query = "SELECT 1 FROM folders WHERE project = ? AND folder = ?"
         if len(rows) > 1 or any(not self._database.value(query, *row) for row in rows):
-            with self._database.writing() as connection:
-                connection.executemany("INSERT OR IGNORE INTO folders VALUES (?, ?)", rows)
+            self._database.write_each("INSERT OR IGNORE INTO folders VALUES (?, ?)", rows)
 
     def covers(self, project: str) -> bool:
         return bool(self.among([project]))

@@ -3,7 +3,7 @@
 import logging
 import os
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -73,13 +73,22 @@ class Database:
         """As `rows`, where a column of another type than in the tuple `row_type` is damage."""
         return self.decoded(lambda *row: msgspec.convert(row, row_type), query, *values)
 
+    def first(self, read: Callable[..., T], query: str, *values: object) -> T | None:
+        """The first of the `decoded` rows, if there is one."""
+        return next(iter(self.decoded(read, query, *values)), None)
+
     def value(self, query: str, *values: object) -> Any:
         """The first column of the first row, or None."""
-        return next((row[0] for row in self.rows(query, *values)), None)
+        return self.first(lambda *row: row[0], query, *values)
 
-    def write(self, statement: str, *values: object) -> None:
+    def write(self, statement: str, *values: object) -> int:
+        """Returns how many rows it changed."""
+        return self.write_each(statement, [values])
+
+    def write_each(self, statement: str, rows: Iterable[Sequence[object]]) -> int:
+        """As `write`, once for each row of values, in one transaction."""
         with self.writing() as connection:
-            connection.execute(statement, values)
+            return connection.executemany(statement, rows).rowcount
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:

@@ -10,7 +10,7 @@ from nukez_protocol import LogKey, Receipt, Signer, Submission, locker_id
 from nukez_protocol.merkle import prove_inclusion
 from nukez_protocol.receipt import RECEIPT_VERSION, LogProof
 
-from ..errors import InputError, NukezError, ServiceError, VerificationError
+from ..errors import InputError, NukezError, ServiceError, VerificationError, ignoring
 from ..home.settings import Settings
 from ..service.client import ServiceClient
 from ..service.waiting import patiently
@@ -154,12 +154,9 @@ class _Sender:
 
     def _meet(self, signer: Signer | None) -> LogKey:
         key = self._pins.current_key(self._client)
-        try:
-            if signer:
+        if signer:
+            with ignoring("key_retired"):  # then the service takes nothing of that key's
                 self._erasures.learn(self._client, signer, key)
-        except ServiceError as error:
-            if error.code != "key_retired":  # then the service takes nothing of that key's
-                raise
         return key
 
     def _screen(self, batch: list[Submission], *, named: bool) -> list[Submission]:

@@ -58,8 +58,7 @@ class Erasures:
 
     def learn(self, client: ServiceClient, key: Signer, log_key: LogKey | None = None) -> None:
         """Read the key's records that are new to this machine."""
-        handler = SigningHandler(key)
-        self.learn_with(client, handler.read_token(client.url), handler, log_key)
+        self.learn_with(client, SigningHandler(key).read_token(client.url), key, log_key)
 
     def learn_with(
         self, client: ServiceClient, token: str, key: Signer | None, log_key: LogKey | None = None

@@ -31,15 +31,15 @@ def has_service(settings: Settings) -> bool:
 def attempt(
     settings: Settings,
     seconds: float,
-    read: Callable[["ServiceClient"], tuple[str, ...]],
+    read: Callable[["ServiceClient"], tuple[str, ...] | None],
     patience: float = 0.0,
 ) -> FetchResult:
-    """Run `read`, which returns the misbehavior that it found."""
+    """Run `read`, which returns any misbehavior that it found."""
     from ..service.client import ServiceClient
 
     try:
         with ServiceClient(settings.service_url(), within=seconds, patience=patience) as client:
-            return FetchResult(misbehavior=read(client))
+            return FetchResult(misbehavior=read(client) or ())
     except UntrustedKeyError as error:
         return FetchResult(misbehavior=(error.detail,))
     except VerificationError as error:

@@ -151,20 +151,19 @@ class Outbox:
 
     def set_aside(self, reasons: Mapping[str, str]) -> None:
         """Take what the service refused for good out of the outbox, by receipt id."""
-        with self._database.writing() as connection:
-            connection.executemany(
-                "UPDATE snapshots SET state = 'set_aside', reason = ?"
-                " WHERE receipt_id = ? AND state != 'erased'",
-                [(reason, receipt_id) for receipt_id, reason in reasons.items()],
-            )
+        self._database.write_each(
+            "UPDATE snapshots SET state = 'set_aside', reason = ? WHERE receipt_id = ? AND state != 'erased'",
+            [(reason, receipt_id) for receipt_id, reason in reasons.items()],
+        )
 
     def refused(self) -> list[SetAside]:
         query = f"SELECT receipt_id, project, session, reason FROM snapshots WHERE {_CLAIMABLE} ORDER BY id"
         return self._database.decoded(SetAside, query, *self._claimable("set_aside"))
 
     def trouble(self) -> Trouble | None:
-        rows = self._database.rows("SELECT error, at, until FROM trouble WHERE service = ?", self._service)
-        return Trouble(*rows[0]) if rows else None
+        return self._database.first(
+            Trouble, "SELECT error, at, until FROM trouble WHERE service = ?", self._service
+        )
 
     def note_trouble(self, trouble: Trouble | None) -> None:
         if trouble:

@@ -61,7 +61,7 @@ class Receipts:
         query = (
             "SELECT receipt, log_key FROM receipts WHERE receipt_id = ? AND receipt != x'' ORDER BY id DESC"
         )
-        return next(iter(self._database.decoded(_attested, query, receipt_id)), None)
+        return self._database.first(_attested, query, receipt_id)
 
     def ids(self, signer: str, project: str | None = None) -> list[str]:
         """Every snapshot of a signer's that has a saved receipt, and is not erased."""

@@ -5,7 +5,6 @@ from contextvars import ContextVar
 from typing import Literal
 
 from nukez_protocol import LogKey
-from nukez_protocol.receipt import RecordReceipt
 from nukez_protocol.records import Erase, Record, Retire, open_record
 from nukez_protocol.roster import LoggedRecord
 from nukez_protocol.submission import Oev
@@ -16,7 +15,7 @@ from ..home.database import Database
 from ..home.settings import Settings
 from ..service.client import ServiceClient
 from ..verification.history import check_history
-from ..verification.records import check_record_receipt
+from ..verification.proofs import check_record_receipt
 from ..verification.trust import Pins
 
 _MIGRATIONS = [
@@ -39,8 +38,7 @@ class SignedRecords:
 
     def save(self, records: Iterable[Record]) -> None:
         if rows := [record_columns(record) for record in records]:
-            with self._database.writing() as connection:
-                connection.executemany("INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?)", rows)
+            self._database.write_each("INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?)", rows)
 
     def all(self) -> list[Record]:
         """Oldest first."""
@@ -99,7 +97,6 @@ def read_records(
     """
     pins = Pins(settings)
     key = key or pins.current_key(client)
-    page: list[RecordReceipt]
     for page in filter(None, client.record_pages(owner, token, listing, after)):
         verified = [check_record_receipt(receipt, [key]) for receipt in page]
         check_history(client, pins, key, {receipt.log.checkpoint for receipt in page})

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import cache, partial
 
 from nukez_protocol.receipt import AnyReceipt
@@ -49,9 +49,8 @@ def verify(
         trusted = TrustedKeys(
             settings, service, log_key, _several(signer), _several(anchor_signers), saved.has_any_from
         )
-        return verifiers.enter_context(
-            Verifier(settings, trusted, saved.get, _several(rpc), offline=offline, is_erased=is_erased)
-        )
+        made = Verifier(settings, trusted, saved.get, _several(rpc), offline=offline, is_erased=is_erased)
+        return verifiers.enter_context(closing(made))
 
     def check(source: Verifiable, in_folder: bool = False) -> Verification:
         address = parse_address(source) if isinstance(source, str) else None
@@ -60,7 +59,7 @@ def verify(
         try:
             return chosen.verify(address or source, deadline - time.monotonic())
         except UnknownReceipt as error:
-            raise InputError(why_unknown(settings, error.receipt_id, offline)) from None
+            raise InputError(why_unknown(settings, str(error), offline)) from None
         except InputError as error:
             if not in_folder:
                 raise

@@ -4,7 +4,7 @@ Claims are gathered before the checkpoint is fetched, so an honest log covers th
 """
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -133,9 +133,7 @@ class _Inspection:
         """Whether the entries give this root. Saying no is always safe: the anchor is then fetched."""
         if head.size > self._store.held()[0] and not self._rebuilt_early:
             self._rebuilt_early = True
-            with suppress(
-                ServiceError, VerificationError, Mismatch
-            ):  # `run` meets these again, and reports them
+            with suppress(ServiceError, VerificationError, Mismatch):  # `run` reports these
                 rebuild(self._client, self._store, *self._checkpoint(), self._monitor.progress)
         return head.size <= self._store.held()[0] and self._store.tree(head.size).root() == head.root
 
@@ -144,7 +142,7 @@ class _Inspection:
         advertised = [(each.chain, each.signer) for each in self._document.chains]
         trusted = [(pin.chain, pin.signer) for pin in pinned]
         named = self._monitor.anchor_signers
-        with Nodes(self._monitor.rpc, pinned, _PATIENCE) as nodes:
+        with closing(Nodes(self._monitor.rpc, pinned, _PATIENCE)) as nodes:
             # The chain of a node that the user named is read even if the service keeps quiet about it.
             chains = nodes.named_chains()
             if named:

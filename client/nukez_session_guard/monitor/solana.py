@@ -63,8 +63,8 @@ class SolanaAccount(Account):
         if position.unreadable:
             notes.append(
                 f"Not seen: {count(len(position.unreadable), 'transaction')} in the history of "
-                f"{where} that this "
-                f"release can't parse or the node has lost, such as {next(iter(position.unreadable))}."
+                f"{where} that this release can't parse or the node has lost, "
+                f"such as {next(iter(position.unreadable))}."
             )
         return notes
 

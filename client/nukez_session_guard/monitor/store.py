@@ -89,8 +89,10 @@ class LogStore:
             check_checkpoint(note, [self.key])
             return int(size), note
 
-        rows = self._database.decoded(signed, "SELECT size, checkpoint FROM logs WHERE log = ?", self._log)
-        return rows[0] if rows else (0, None)
+        return self._database.first(signed, "SELECT size, checkpoint FROM logs WHERE log = ?", self._log) or (
+            0,
+            None,
+        )
 
     def bundle(self, number: int) -> Bundle:
         query = "SELECT frontier, entries FROM bundles WHERE log = ? AND number = ?"
@@ -128,11 +130,13 @@ class LogStore:
 
     def add_claim(self, claim: Claim) -> None:
         """A claim stays until it is matched."""
-        values = (self._log, claim.name, str(claim.head.size), claim.head.root, json.dumps(claim.source))
-        self._write("INSERT OR IGNORE INTO claims VALUES (?, ?, ?, ?, ?)", [values])
+        values = (claim.name, str(claim.head.size), claim.head.root, json.dumps(claim.source))
+        self._database.write("INSERT OR IGNORE INTO claims VALUES (?, ?, ?, ?, ?)", self._log, *values)
 
     def drop_claims(self, names: Iterable[str]) -> None:
-        self._write("DELETE FROM claims WHERE log = ? AND name = ?", [(self._log, name) for name in names])
+        self._database.write_each(
+            "DELETE FROM claims WHERE log = ? AND name = ?", [(self._log, name) for name in names]
+        )
 
     def failures(self) -> list[tuple[str, str, list[Path]]]:
         """The name, the detail and the evidence of each check that has not passed since it failed."""
@@ -144,22 +148,25 @@ class LogStore:
 
     def add_failure(self, name: str, detail: str, evidence: Iterable[Path]) -> None:
         values = (self._log, name, detail, json.dumps([str(path) for path in evidence]))
-        self._write("INSERT OR REPLACE INTO failures VALUES (?, ?, ?, ?)", [values])
+        self._database.write("INSERT OR REPLACE INTO failures VALUES (?, ?, ?, ?)", *values)
 
     def drop_failure(self, name: str) -> None:
-        self._write("DELETE FROM failures WHERE log = ? AND name = ?", [(self._log, name)])
+        self._database.write("DELETE FROM failures WHERE log = ? AND name = ?", self._log, name)
 
     def place(self, listing: str) -> str | None:
         """The newest anchor in a service's list that has been read to its end."""
-        rows = self._rows("SELECT id FROM places WHERE log = ? AND list = ?", listing)
-        return rows[0][0] if rows else None
+        return self._database.first(
+            str, "SELECT id FROM places WHERE log = ? AND list = ?", self._log, listing
+        )
 
     def set_place(self, listing: str, transaction: str) -> None:
-        self._write("INSERT OR REPLACE INTO places VALUES (?, ?, ?)", [(self._log, listing, transaction)])
+        self._database.write(
+            "INSERT OR REPLACE INTO places VALUES (?, ?, ?)", self._log, listing, transaction
+        )
 
     def has_read(self, account: str, transaction: str, *, listed: bool = False) -> bool:
         query = "SELECT 1 FROM transactions WHERE log = ? AND account = ? AND id = ? AND listed >= ?"
-        return bool(self._rows(query, account, transaction, listed))
+        return bool(self._database.value(query, self._log, account, transaction, listed))
 
     def mark_read(
         self,
@@ -172,7 +179,7 @@ class LogStore:
     ) -> None:
         """`listed` says that the service's list was checked against it. Until then it may be `kept`."""
         values = (self._log, account, transaction, nonce, anchors, listed, kept and msgspec.json.encode(kept))
-        self._write("INSERT OR REPLACE INTO transactions VALUES (?, ?, ?, ?, ?, ?, ?)", [values])
+        self._database.write("INSERT OR REPLACE INTO transactions VALUES (?, ?, ?, ?, ?, ?, ?)", *values)
 
     def kept(self, account: str, transaction: str) -> Transaction | None:
         query = "SELECT kept FROM transactions WHERE log = ? AND account = ? AND id = ? AND kept NOT NULL"
@@ -183,24 +190,15 @@ class LogStore:
 
     def set_position(self, account: str, position: Position) -> None:
         values = (self._log, account, msgspec.json.encode(position))
-        self._write("INSERT OR REPLACE INTO positions VALUES (?, ?, ?)", [values])
+        self._database.write("INSERT OR REPLACE INTO positions VALUES (?, ?, ?)", *values)
 
     def anchors(self, account: str) -> int:
         query = "SELECT coalesce(sum(anchors), 0) FROM transactions WHERE log = ? AND account = ?"
-        return int(self._rows(query, account)[0][0])
+        return self._database.first(int, query, self._log, account) or 0
 
     def nonces_below(self, account: str, count: int) -> int:
         query = "SELECT count(DISTINCT nonce) FROM transactions WHERE log = ? AND account = ? AND nonce < ?"
-        return int(self._rows(query, account, count)[0][0])
+        return self._database.first(int, query, self._log, account, count) or 0
 
     def _json(self, kind: type[T], query: str, *values: object) -> T | None:
-        rows = self._database.decoded(partial(msgspec.json.decode, type=kind), query, self._log, *values)
-        return rows[0] if rows else None
-
-    def _rows(self, query: str, *values: object) -> list[Any]:
-        with self._database.reading() as database:
-            return database.execute(query, (self._log, *values)).fetchall()
-
-    def _write(self, statement: str, rows: Iterable[tuple[object, ...]]) -> None:
-        with self._database.writing() as database:
-            database.executemany(statement, rows)
+        return self._database.first(partial(msgspec.json.decode, type=kind), query, self._log, *values)

@@ -14,7 +14,7 @@ from nukez_protocol.documents import Inherited
 from nukez_protocol.marks import MarkSeal
 from nukez_protocol.records import Erase, sign_record
 
-from ..errors import ServiceError
+from ..errors import ServiceError, ignoring
 from ..home.settings import Settings
 from ..locker.erasures import Erasures
 from ..service.client import ServiceClient
@@ -50,13 +50,9 @@ def erase_copies(
     # What no record above has told of: sessions that were never sent, or only to another service.
     here = [each for each in copies.lockers if each.settings.url == settings.url and each.signer is key]
     if here:
-        with open_service(settings) as client:
-            told = {each.mark for locker in here for each in locker.listed}
-            try:
-                erasures.tell(client, key, but=told)
-            except ServiceError as error:
-                if error.code != "signer_not_allowed":  # a service that takes nothing of this key's
-                    raise
+        # A service that takes nothing of this key's has nothing to be told.
+        with open_service(settings) as client, ignoring("signer_not_allowed"):
+            erasures.tell(client, key, but={each.mark for locker in here for each in locker.listed})
     return done
 
 

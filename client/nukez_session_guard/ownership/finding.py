@@ -10,7 +10,7 @@ from nukez_protocol.heirs import Will
 from nukez_protocol.limits import MAX_PAGE_SIZE
 from nukez_protocol.marks import session_mark
 
-from ..errors import InputError, ServiceError, VerificationError
+from ..errors import InputError, ServiceError, VerificationError, ignoring
 from ..history.projects import load_aliases, resolve_alias
 from ..home.settings import Settings
 from ..locker.erased import has_unique_id
@@ -100,8 +100,8 @@ class Finder:
     def find(self) -> Copies:
         """It raises if the configured service fails. Whatever else is out of reach is a remainder."""
         settings, key = self._settings, self._key
-        with open_service(settings) as client:
-            _learn_unless_retired(client, settings, key)  # this tells a new machine of former keys, too
+        with open_service(settings) as client, ignoring("key_retired"):
+            Erasures(settings).learn(client, key)  # this tells a new machine of former keys, too
         keys = [key.identity, *reversed(FormerKeys(settings.home).of(key.identity))]
         lines = lines_by_key(settings, key.identity)
         # Read before the listings: a receipt saved meanwhile may rightly be missing from them.
@@ -232,11 +232,3 @@ class Finder:
         }
         for (signer, name), count in sorted(Counter(each[:2] for each in others).items()):
             yield Remainder(signer, count, f"they were also sent as the project {name}: erase that too")
-
-
-def _learn_unless_retired(client: ServiceClient, settings: Settings, key: SigningHandler) -> None:
-    try:
-        Erasures(settings).learn(client, key)
-    except ServiceError as error:
-        if error.code != "key_retired":
-            raise

@@ -6,7 +6,7 @@ from itertools import islice
 from nukez_protocol.limits import MAX_PAGE_SIZE
 from nukez_protocol.records import Retire, sign_record
 
-from ..errors import InputError, ServiceError, VerificationError
+from ..errors import InputError, ServiceError, VerificationError, ignoring
 from ..home.settings import Settings
 from ..locker.delivery import deliver
 from ..locker.erasures import Erasures
@@ -22,30 +22,21 @@ from .service import other_services, send_patiently
 def save_locker(settings: Settings, key: SigningHandler) -> int | None:
     """Deliver what waits, then verify and save every receipt. Returns how many, or None for a retired key."""
     deliver(settings, PATIENCE_SECONDS)
-    count = 0
-    try:
-        with open_service(settings) as client:
-            token = key.read_token(client.url, 86400)
-            Erasures(settings).learn(client, key)
-            receipts = read_locker(client, settings, token)
-            while page := list(islice(receipts, MAX_PAGE_SIZE)):
-                Receipts(settings).save(page)
-                count += len(page)
-    except ServiceError as error:
-        if error.code != "key_retired":
-            raise
-        return None
-    return count
+    with open_service(settings) as client, ignoring("key_retired"):
+        Erasures(settings).learn(client, key)
+        receipts, count = read_locker(client, settings, key.read_token(client.url, 86400)), 0
+        while page := list(islice(receipts, MAX_PAGE_SIZE)):
+            Receipts(settings).save(page)
+            count += len(page)
+        return count
+    return None
 
 
 def retire(settings: Settings, key: SigningHandler, heir: str) -> None:
     """Doing so twice is no error. `heir` may then erase its sessions."""
-    with open_service(settings) as client:
-        try:
-            send_patiently(client, settings, sign_record(Retire(client.url, heir), key))
-        except ServiceError as error:
-            if error.code != "key_retired":  # by a record with other bytes, such as a thief's
-                raise
+    # The key may have retired by a record with other bytes, such as a thief's.
+    with open_service(settings) as client, ignoring("key_retired"):
+        send_patiently(client, settings, sign_record(Retire(client.url, heir), key))
 
 
 def earlier_services(settings: Settings, key: SigningHandler) -> list[str]:

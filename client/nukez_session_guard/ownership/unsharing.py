@@ -2,25 +2,21 @@
 
 from nukez_protocol.records import Projects
 
-from ..errors import ServiceError
+from ..errors import ignoring
 from ..home.settings import Settings
 from ..locker.erasures import Erasures
 from ..locker.former_keys import FormerKeys
 from ..signing.handler import SigningHandler
 from ..teams import changes
-from ..teams.rosters import connect, is_shut_out
+from ..teams.rosters import SHUT_OUT, connect
 from ..teams.store import Team
 from .heirs import lines_by_key
 
 
 def former_shares(settings: Settings, key: SigningHandler, team: Team) -> dict[str, Projects]:
     """What each former key shares with the team, if anything."""
-    with connect(settings) as client:
-        try:
-            Erasures(settings).learn(client, key)  # a new machine hears of former keys from these records
-        except ServiceError as error:
-            if not is_shut_out(error):
-                raise
+    with connect(settings) as client, ignoring(*SHUT_OUT):
+        Erasures(settings).learn(client, key)  # a new machine hears of former keys from these records
     formers = [each for each in FormerKeys(settings.home).of(key.identity) if each in team.roster.places]
     return {each: shared for each in formers if (shared := changes.shared_by(settings, each, team))}
 

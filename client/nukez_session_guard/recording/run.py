@@ -40,9 +40,7 @@ class Run:
         self._telling, self._finished = threading.Lock(), False
         self._outcomes = warning_of(self._warn)
         self._uplink = Uplink(recorder, replace(self._outcomes, fetched=self._fetched))
-        self.unfetched: set[str] = (
-            set()
-        )  # the projects whose baseline is missing, so that a drift may not show
+        self.unfetched: set[str] = set()  # the projects with no baseline, in which a drift may not show
         self._began = time.time()
         self._stamps_before = changed_since(None, self._began - CLOCK_TICK_SECONDS)
         self._feeds: dict[Path, TranscriptFeed] = {}

@@ -118,10 +118,8 @@ class ServiceClient:
         self, owner: str, token: str, listing: str, after: int | None = None
     ) -> Iterator[list[RecordReceipt]]:
         """The `records` of a locker or a team, or a team's `erasures` or `retirements`, oldest first."""
-        pages = self._pages(
-            RecordPage, f"{_path_of(owner)}/{listing}", {"limit": MAX_PAGE_SIZE, "cursor": after}, token
-        )
-        for page in pages:
+        query = {"limit": MAX_PAGE_SIZE, "cursor": after}
+        for page in self._pages(RecordPage, f"{_path_of(owner)}/{listing}", query, token):
             yield [self._readable(receipt) for receipt in page.receipts]
 
     def inherited(

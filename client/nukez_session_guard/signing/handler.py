@@ -9,6 +9,8 @@ from nukez_protocol import ProtocolError, Signer, Submission, locker_id, sign_re
 from nukez_protocol.signatures import normal_identity
 
 from ..errors import InputError
+from ..home.settings import Settings
+from .keys import find_key
 
 
 class SigningHandler:
@@ -43,3 +45,12 @@ class SigningHandler:
 
     def __repr__(self) -> str:
         return f"<SigningHandler {self.identity}>"
+
+
+def require_key(settings: Settings, if_none: str = "") -> SigningHandler:
+    """The configured key, for a command to which a new one would be of no use."""
+    if key := find_key(settings):
+        return SigningHandler(key)
+    raise InputError(
+        if_none or f"there is no key in {settings.home}, and so no locker: set NUKEZ_KEY_FILE to yours"
+    )

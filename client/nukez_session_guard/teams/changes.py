@@ -6,23 +6,23 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from msgspec import UNSET
 
 from nukez_protocol import ProtocolError, Signer
 from nukez_protocol.heirs import Line
-from nukez_protocol.invites import InviteCode, InviteKey
+from nukez_protocol.invites import InviteCode
 from nukez_protocol.limits import MAX_INTEGER, MAX_INVITE_SECONDS
 from nukez_protocol.records import Found, Invite, Projects, Remove, Role, Share, TeamAct, sign_record
 from nukez_protocol.roster import ONLY_NARROWS, LoggedRecord, Roster, build_roster
+from nukez_protocol.signatures import Ed25519Key
 
-from ..errors import InputError, ServiceError, VerificationError
+from ..errors import InputError, ServiceError, VerificationError, ignoring
 from ..history.exclusions import Exclusions
 from ..home.settings import Settings
 from ..locker.records import SignedRecords, send_record
 from ..verification.trust import Pins
-from .rosters import connect, discover, is_outsider, is_shut_out, read_roster
+from .rosters import SHUT_OUT, connect, discover, read_roster
 from .store import Team, TeamStore, at_service
 
 Draft = Callable[[str, str, str], TeamAct]
@@ -57,10 +57,10 @@ def invite(
 ) -> tuple[InviteCode, int]:
     """Returns the code to send, and when it expires. `projects` are only a suggestion to the newcomer."""
     refuse_excluded(settings, projects)
-    key = InviteKey()
+    key = Ed25519Key()
     expires_at = int(time.time() + min(seconds, MAX_INVITE_SECONDS - _CLOCK_SKEW_SECONDS))
-    draft = _draft(Invite, key=key.identity, member=member, role=role, expires_at=expires_at)
-    team = change(settings, signer, team.url, team.id, lambda _: draft)
+    draft = partial(Invite, key=key.identity, member=member, role=role, expires_at=expires_at)
+    team = change(settings, signer, team, lambda _: draft)
     return InviteCode(team.url, team.log_key, team.id, key.secret, projects), expires_at
 
 
@@ -76,17 +76,14 @@ def share(settings: Settings, signer: Signer, team: Team, projects: Projects, li
         return kept_of(shared, projects) if line else projects
 
     def draft(shared: Projects) -> Draft:
-        return _draft(Share, projects=after(shared), line=line or UNSET)
+        return partial(Share, projects=after(shared), line=line or UNSET)
 
     def unless_shared(roster: Roster) -> Draft | None:
         shared = roster.places[owner].projects
         return None if after(shared) == shared else draft(shared)
 
-    try:
-        return change(settings, signer, team.url, team.id, unless_shared)
-    except ServiceError as error:
-        if not is_shut_out(error):
-            raise
+    with ignoring(*SHUT_OUT):
+        return change(settings, signer, team, unless_shared)
     known = shared_by(settings, owner, team)
     try:  # It is sent even if it seems to change nothing: a thief may have shared more since we last read.
         _send_blind(at_service(settings, team.url), signer, team, draft(known))
@@ -119,13 +116,13 @@ def remove(settings: Settings, signer: Signer, team: Team, key: str, cutoff: int
 
     def unless_removed(roster: Roster) -> Draft | None:
         if key in roster.invites:
-            return None if roster.invites[key].ended else _draft(Remove, key=key, from_index=None)
+            return None if roster.invites[key].ended else partial(Remove, key=key, from_index=None)
         present = roster.places[key].cutoff
         if present is not None and (cutoff is None or present <= cutoff):
             return None
-        return _draft(Remove, key=key, from_index=cutoff)
+        return partial(Remove, key=key, from_index=cutoff)
 
-    return change(settings, signer, team.url, team.id, unless_removed)
+    return change(settings, signer, team, unless_removed)
 
 
 def leave(settings: Settings, signer: Signer, team: Team) -> None:
@@ -133,7 +130,7 @@ def leave(settings: Settings, signer: Signer, team: Team) -> None:
     try:
         remove(settings, signer, team, signer.identity)
     except ServiceError as error:
-        if not is_outsider(error):
+        if error.code != "not_a_member":
             raise
         TeamStore(settings.home).save(replace(team, shut_out=signer.identity))  # It was out already.
     TeamStore(settings.home).forget_sessions(team.id)
@@ -141,7 +138,7 @@ def leave(settings: Settings, signer: Signer, team: Team) -> None:
 
 def newest(settings: Settings, signer: Signer, team: Team) -> Team:
     """With the newest roster. A key that has left can't read that, and gets the one that it kept."""
-    return change(settings, signer, team.url, team.id, lambda _: None) if team.has(signer.identity) else team
+    return change(settings, signer, team, lambda _: None) if team.has(signer.identity) else team
 
 
 def default_role(roster: Roster, member: str) -> Role:
@@ -166,8 +163,7 @@ def keys_to_remove(team: Team, member: str, own: str) -> list[str]:
 def change(
     settings: Settings,
     signer: Signer,
-    url: str,
-    team_id: str,
+    team: Team,
     plan: Callable[[Roster], Draft | None],
     reader: Signer | None = None,
 ) -> Team:
@@ -175,25 +171,20 @@ def change(
 
     `plan` returns None when there is nothing left to do. `reader` reads the roster, if the signer may not.
     """
-    settings = at_service(settings, url)
+    settings = at_service(settings, team.url)
     with connect(settings) as client:
         for attempt in range(_ATTEMPTS):
-            team = read_roster(client, settings, team_id, reader or signer)
+            team = read_roster(client, settings, team.id, reader or signer)
             if (draft := plan(team.roster)) is None:
                 return team
-            record = sign_record(draft(url, team_id, team.roster.newest), signer)
+            record = sign_record(draft(settings.url, team.id, team.roster.newest), signer)
             try:
                 build_roster([LoggedRecord(record, MAX_INTEGER)], team.roster)
             except ProtocolError as error:
                 raise InputError(str(error)) from None
-            try:
-                logged = send_record(client, settings, record)
-            except ServiceError as error:
-                if error.code != "stale_roster":
-                    raise
-                time.sleep(random.uniform(0, 0.05 * attempt))
-                continue
-            return _extend(settings, team, logged)
+            with ignoring("stale_roster"):
+                return _extend(settings, team, send_record(client, settings, record))
+            time.sleep(random.uniform(0, 0.05 * attempt))
     raise ServiceError(f"the team's roster changed {_ATTEMPTS} times while we tried to add to it: try again")
 
 
@@ -209,10 +200,6 @@ def without_excluded(settings: Settings, projects: Projects) -> Projects:
         return projects
     excluded = Exclusions(settings.home).among(projects)
     return tuple(project for project in projects if project not in excluded)
-
-
-def _draft(kind: type[TeamAct], **fields: Any) -> Draft:
-    return partial(kind, **fields)
 
 
 def _extend(settings: Settings, team: Team, logged: LoggedRecord) -> Team:

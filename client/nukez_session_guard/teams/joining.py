@@ -53,7 +53,7 @@ def join(settings: Settings, signer: Signer, code: InviteCode, team: Team, proje
     refuse_excluded(settings, projects)
     proof = sign_join_proof(code.key, team.id, signer.identity)
     draft = partial(Join, invite=code.key.identity, proof=proof, projects=projects)
-    return change(settings, signer, team.url, team.id, lambda _: draft, reader=code.key)
+    return change(settings, signer, team, lambda _: draft, reader=code.key)
 
 
 def _pin(client: ServiceClient, settings: Settings, invited: LogKey) -> None:

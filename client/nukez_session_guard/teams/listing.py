@@ -20,12 +20,12 @@ def list_teams(
 ) -> tuple[list[dict[str, Any]], tuple[str, ...]]:
     """Each team as plain data, and why teams that the key joined elsewhere may be missing."""
 
-    def find_others(client: ServiceClient) -> tuple[str, ...]:
-        discover(client, settings, key)
-        return ()
-
     asks = not offline and has_service(settings)
-    troubles = attempt(settings, _READ_SECONDS, find_others).warnings if asks else ()
+    troubles = (
+        attempt(settings, _READ_SECONDS, lambda client: discover(client, settings, key)).warnings
+        if asks
+        else ()
+    )
     teams = [team for team in TeamStore(settings.home).teams() if team.has(key.identity)]
     return [_describe(settings, key, team, offline) for team in teams], troubles
 
@@ -33,11 +33,10 @@ def list_teams(
 def _describe(settings: Settings, key: Signer, team: Team, offline: bool) -> dict[str, Any]:
     remote = at_service(settings, team.url)
 
-    def read(client: ServiceClient) -> tuple[str, ...]:
+    def read(client: ServiceClient) -> None:
         nonlocal team
         team = read_roster(client, remote, team.id, key)
         team = replace(team, roster=replace(team.roster, retired=read_retired(client, remote, team.id, key)))
-        return ()
 
     problems = () if offline else attempt(remote, _READ_SECONDS, read).warnings
     roster, now = team.roster, time.time()

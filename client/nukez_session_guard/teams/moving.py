@@ -6,7 +6,7 @@ from nukez_protocol import Signer
 from nukez_protocol.invites import InviteCode
 from nukez_protocol.records import Projects
 
-from ..errors import InputError, ServiceError
+from ..errors import InputError, ignoring
 from ..home.settings import Settings
 from .changes import invite, remove, without_excluded
 from .joining import join, open_invite
@@ -65,16 +65,12 @@ def regain_places(settings: Settings, old: Signer, new: Signer, codes: Sequence[
 
 def shares_to_move(settings: Settings, key: Signer) -> dict[str, Projects]:
     """By each team's name, what a new key would share. A thief may have changed that, so show it first."""
-    try:
-        teams = _teams_of(settings, key)
-    except ServiceError as error:
-        if error.code != "key_retired":
-            raise
-        return {}
-    return {
-        team.roster.name: without_excluded(settings, team.roster.places[key.identity].projects)
-        for team in teams
-    }
+    with ignoring("key_retired"):
+        return {
+            team.roster.name: without_excluded(settings, team.roster.places[key.identity].projects)
+            for team in _teams_of(settings, key)
+        }
+    return {}
 
 
 def _teams_of(settings: Settings, key: Signer) -> list[Team]:

@@ -8,18 +8,18 @@ from nukez_protocol.records import Found, Join, Retire
 from nukez_protocol.roster import build_roster
 from nukez_protocol.tokens import sign_team_token
 
-from ..errors import InputError, ServiceError, VerificationError
+from ..errors import InputError, ServiceError, VerificationError, ignoring
 from ..home.settings import Settings
 from ..locker.fetching import has_service
 from ..locker.former_keys import FormerKeys
 from ..locker.records import SignedRecords, read_records
 from ..service.client import ServiceClient
-from ..signing.handler import SigningHandler
-from ..signing.keys import find_key
+from ..signing.handler import SigningHandler, require_key
 from ..verification.trust import Pins
 from .store import Team, TeamStore
 
 PATIENCE_SECONDS = 30.0
+SHUT_OUT = ("not_a_member", "key_retired")  # the codes with which a service keeps a key from a roster
 _NO_TEAM = "you are in no team: run `nukez team create NAME`, or `nukez team join CODE` with an invite"
 
 
@@ -40,7 +40,7 @@ def read_roster(client: ServiceClient, settings: Settings, team_id: str, signer:
     try:
         records = tuple(read_records(client, settings, team_id, team_token(signer, client.url, team_id)))
     except ServiceError as error:
-        if is_shut_out(error) and kept and kept.has(signer.identity):
+        if error.code in SHUT_OUT and kept and kept.has(signer.identity):
             TeamStore(settings.home).forget_sessions(team_id)  # They are no longer this key's to read.
         raise
     if kept and len(records) < len(kept.records):
@@ -71,20 +71,9 @@ def read_roster(client: ServiceClient, settings: Settings, team_id: str, signer:
 
 def read_if_allowed(client: ServiceClient, settings: Settings, team_id: str, signer: Signer) -> Team | None:
     """As `read_roster`, but None if the service says that the key is not in the team."""
-    try:
+    with ignoring("not_a_member"):
         return read_roster(client, settings, team_id, signer)
-    except ServiceError as error:
-        if is_outsider(error):
-            return None
-        raise
-
-
-def is_outsider(error: ServiceError) -> bool:
-    return error.code == "not_a_member"
-
-
-def is_shut_out(error: ServiceError) -> bool:
-    return error.code in ("not_a_member", "key_retired")
+    return None
 
 
 def read_retired(client: ServiceClient, settings: Settings, team_id: str, signer: Signer) -> frozenset[str]:
@@ -102,9 +91,7 @@ def discover(client: ServiceClient, settings: Settings, signer: Signer) -> None:
 
 
 def own_key(settings: Settings) -> SigningHandler:
-    if key := find_key(settings):
-        return SigningHandler(key)
-    raise InputError(_NO_TEAM)
+    return require_key(settings, _NO_TEAM)
 
 
 def choose_team(settings: Settings, name: str | None, *, offline: bool = False, former: bool = False) -> Team:

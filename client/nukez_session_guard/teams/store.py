@@ -90,8 +90,9 @@ class TeamStore:
 
     def problems(self, team_id: str) -> tuple[str, ...]:
         """What the service was caught at when it last answered."""
-        rows = self._database.decoded(json.loads, "SELECT problems FROM teams WHERE team = ?", team_id)
-        return tuple(rows[0]) if rows else ()
+        return tuple(
+            self._database.first(json.loads, "SELECT problems FROM teams WHERE team = ?", team_id) or ()
+        )
 
     def set_problems(self, team_id: str, problems: Sequence[str]) -> None:
         if tuple(problems) != self.problems(team_id):

@@ -1,7 +1,6 @@
 """Which node is asked about a chain."""
 
 from collections.abc import Iterable, Sequence
-from typing import Self
 
 from nukez_chain import ChainError, ChainReader
 from nukez_chain.networks import PUBLIC_NODES, node_url
@@ -68,9 +67,3 @@ class Nodes:
     def close(self) -> None:
         for reader in self._readers.values():
             reader.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()

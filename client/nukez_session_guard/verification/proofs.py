@@ -19,8 +19,9 @@ from nukez_protocol import (
 )
 from nukez_protocol.checkpoint import read_checkpoint
 from nukez_protocol.merkle import check_inclusion, leaf_hash
-from nukez_protocol.receipt import Anchor, AnyReceipt, ProvenAnchor
-from nukez_protocol.records import parse_record
+from nukez_protocol.receipt import Anchor, AnyReceipt, ProvenAnchor, RecordReceipt
+from nukez_protocol.records import open_record, parse_record
+from nukez_protocol.roster import LoggedRecord
 from nukez_protocol.signatures import check_signature
 from nukez_protocol.snapshot import parse_signed_text
 from nukez_protocol.submission import content_hash
@@ -44,6 +45,16 @@ def check_receipt(
     snapshot = check_content(receipt)
     check_signer(receipt, [signer] if signer else ())
     return Attested(receipt, snapshot, check_logged(receipt, keys, asked_for))
+
+
+def check_record_receipt(receipt: RecordReceipt, keys: Sequence[LogKey]) -> LoggedRecord:
+    """The same for the receipt of a record."""
+    with failing("signature"):
+        record = open_record(receipt.signed_record, receipt.oev)
+    if record.oev != receipt.oev:  # another spelling would give one statement two entries
+        raise VerificationError("signature", "the signer or the signature is not in normal form")
+    check_logged(receipt, keys)
+    return LoggedRecord(record, receipt.log.index)
 
 
 def check_logged(receipt: AnyReceipt, keys: Sequence[LogKey], asked_for: str | None = None) -> LogKey:

@@ -123,7 +123,7 @@ class Pins:
             return note
 
         query = "SELECT checkpoint FROM last_seen WHERE key = ?"
-        return next(iter(self._database.decoded(signed, query, str(key))), None)
+        return self._database.first(signed, query, str(key))
 
     def advance(self, key: LogKey, old: str | None, new: str) -> str | None:
         """Replace the last checkpoint seen. If another process did so first, return that one's instead."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 from nukez_protocol import LogKey
 from nukez_protocol.receipt import AnyReceipt
@@ -33,10 +33,7 @@ _DENIALS = {
 
 
 class UnknownReceipt(Exception):
-    """Neither the service nor this client has the receipt."""
-
-    def __init__(self, receipt_id: str) -> None:
-        self.receipt_id = receipt_id
+    """Neither the service nor this client has the receipt. The message is its id."""
 
 
 class Verifier:
@@ -173,12 +170,6 @@ class Verifier:
         self._trusted.met.clear()
         if self._chains:
             self._chains.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
 
 def _may_change(verification: Verification) -> bool:

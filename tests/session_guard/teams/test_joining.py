@@ -11,7 +11,8 @@ import msgspec
 import pytest
 
 from nukez_protocol.checkpoint import LogSigner
-from nukez_protocol.invites import InviteCode, InviteKey
+from nukez_protocol.invites import InviteCode
+from nukez_protocol.signatures import Ed25519Key
 from nukez_session_guard.home.settings import load_settings, save_settings
 from nukez_session_guard.teams import changes
 from nukez_session_guard.teams.rosters import choose_team
@@ -128,7 +129,7 @@ def test_after_a_kill_between_any_two_steps_running_it_again_finishes_it(crew, n
 
     for step in itertools.count(1):
         machine, name = without_service(crew.stranger()), f"killed at {step:02}"
-        team, one_time = records.Team(send=send), InviteKey()
+        team, one_time = records.Team(send=send), Ed25519Key()
         team.add(team.invite(one_time, name))
         code = InviteCode(liar.url, log_key, team.id, one_time.secret, ("shop",)).encode()
         command = ("team", "join", code, "--yes")

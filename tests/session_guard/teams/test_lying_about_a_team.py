@@ -5,8 +5,8 @@ from unittest.mock import AsyncMock, patch
 import pytest
 
 from nukez_agent.log.records import PendingRecord
-from nukez_protocol.invites import InviteKey
 from nukez_protocol.records import Invite, Share, sign_record
+from nukez_protocol.signatures import Ed25519Key
 from nukez_protocol.submission import Oev
 from nukez_session_guard.teams.rosters import choose_team
 from support import records
@@ -70,7 +70,7 @@ def test_an_invented_member_is_caught(crew, liar, service):
 def test_an_invite_that_the_operator_logs_against_the_rules_is_caught(crew, liar, service, signer, complaint):
     member = crew.admit("member")
     newest = choose_team(member.settings, None).roster.newest
-    act = Invite(liar.url, crew.id, newest, InviteKey().identity, "spy", "admin", 2**40)
+    act = Invite(liar.url, crew.id, newest, Ed25519Key().identity, "spy", "admin", 2**40)
     receipt = force_into_log(service, sign_record(act, member.key if signer == "member" else Key()))
     liar.rewrite = rewriting("/records", lambda true: [*true, receipt])
     assert complaint in crew.caught()
@@ -141,7 +141,7 @@ def test_an_altered_or_withheld_snapshot_is_caught_and_only_its_signer_can_excus
 
 
 def test_a_member_who_joins_during_a_read_is_no_lie(crew, liar, service):
-    team, newcomer, one_time = choose_team(crew.lead.settings, None), Key(), InviteKey()
+    team, newcomer, one_time = choose_team(crew.lead.settings, None), Key(), Ed25519Key()
     signing = records.Team(crew.lead.key)
     signing.id, signing.records = team.id, [team.records[0].record]
     admission = [signing.add(signing.invite(one_time)), signing.join(newcomer, one_time)]

@@ -1,5 +1,6 @@
 """A signer's own snapshots and records, behind a read token."""
 
+from functools import partial
 from typing import Annotated
 
 import msgspec
@@ -15,15 +16,13 @@ from ...errors import Refused
 from ...log.standing import read_standings
 from ...storage import lockers
 from ...storage.access import has_locker, is_heir
-from ...storage.database import Connection
-from ...storage.entries import Entry
 from ...storage.listings import Selection
 from ...storage.records import list_locker_records
 from ..admission import ROW_BYTES
 from ..bodies import read_json
 from ..context import client_address, context_of
-from ..listings import Latest, Name, inherited_page, project_list, receipt_page, snapshot_page
-from ..openapi import NEEDS_READ_TOKEN, gives, refuses, takes
+from ..listings import Latest, Name, inherited_page, project_list, record_page, snapshot_page
+from ..openapi import listing, refuses, takes
 from ..paging import DEFAULT_PAGE_SIZE, Cursor, Limit, position
 from ..tokens import open_locker, require_owner
 
@@ -32,16 +31,13 @@ router = APIRouter(prefix="/v1/lockers/{locker_id}", tags=["Lockers"], default_r
 _NO_ACCESS = ("invalid_token", "wrong_locker", "key_retired", "rate_limited", "unavailable")
 
 
+_listing = partial(listing, "readToken", refuses(*_NO_ACCESS, "invalid_request"))
 LockerId = Annotated[
     str, Path(description="`locker_` and 32 hex digits, derived from the signer's identity.")
 ]
 
 
-@router.get(
-    "/snapshots",
-    openapi_extra=NEEDS_READ_TOKEN,
-    responses={200: gives(ReceiptPage, "Newest first."), **refuses(*_NO_ACCESS, "invalid_request")},
-)
+@router.get("/snapshots", **_listing(ReceiptPage, "Newest first."))
 async def list_snapshots(
     request: Request,
     locker_id: LockerId,
@@ -57,28 +53,17 @@ async def list_snapshots(
     return await snapshot_page(request, locker_id, selection, limit)
 
 
-@router.get(
-    "/records",
-    openapi_extra=NEEDS_READ_TOKEN,
-    responses={200: gives(RecordPage, "Oldest first."), **refuses(*_NO_ACCESS, "invalid_request")},
-)
+@router.get("/records", **_listing(RecordPage, "Oldest first."))
 async def list_records(
     request: Request, locker_id: LockerId, limit: Limit = DEFAULT_PAGE_SIZE, cursor: Cursor = None
 ) -> Response:
     """List the records that a locker's owner has signed. Its `erase` records account for what is gone."""
     await open_locker(request, locker_id)
 
-    async def read(connection: Connection, count: int) -> list[Entry]:
-        return await list_locker_records(connection, locker_id, position(cursor), count)
-
-    return await receipt_page(request, locker_id, limit, read)
+    return await record_page(request, locker_id, limit, cursor, list_locker_records)
 
 
-@router.get(
-    "/inherited",
-    openapi_extra=NEEDS_READ_TOKEN,
-    responses={200: gives(InheritedPage, "Newest first."), **refuses(*_NO_ACCESS, "invalid_request")},
-)
+@router.get("/inherited", **_listing(InheritedPage, "Newest first."))
 async def list_inherited(
     request: Request,
     locker_id: LockerId,
@@ -97,11 +82,7 @@ async def list_inherited(
     return await inherited_page(request, nukez_protocol.locker_id(key), selection, limit)
 
 
-@router.get(
-    "/projects",
-    openapi_extra=NEEDS_READ_TOKEN,
-    responses={200: gives(ProjectList, "In order of name."), **refuses(*_NO_ACCESS)},
-)
+@router.get("/projects", **listing("readToken", refuses(*_NO_ACCESS), ProjectList, "In order of name."))
 async def list_projects(request: Request, locker_id: LockerId) -> Response:
     """List a locker's projects, each with its counts."""
     await open_locker(request, locker_id)

@@ -71,6 +71,7 @@ class ClaudeSettings(SettingsFile):
 class ClaudeCodeHooks(Hooks):
     agent = "claude-code"
     has_status_line = True
+    open = ClaudeSettings
 
     def is_installed(self) -> bool:
         return bool(
@@ -83,9 +84,6 @@ class ClaudeCodeHooks(Hooks):
         return [
             Path.cwd() / ".claude" / ("settings.json" if scope is Scope.PROJECT else "settings.local.json")
         ]
-
-    def open(self, path: Path) -> ClaudeSettings:
-        return ClaudeSettings(path)
 
     def switched_off(self) -> Iterator[str]:
         yield from _forbidden_by_policy()

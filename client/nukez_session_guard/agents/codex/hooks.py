@@ -18,6 +18,7 @@ from ..files import open_regular
 from ..hooks.command import HookCommand
 from ..hooks.protocol import Hooks, Scope
 from ..hooks.settings_file import Json, SettingsFile, handler, handler_after_call
+from ..launching.settings import read_settings
 from .reader import codex_home
 
 _SESSION_END_SECONDS = 3  # the most that Codex allows
@@ -55,6 +56,7 @@ class CodexHooksFile(SettingsFile):
 
 class CodexHooks(Hooks):
     agent = "codex"
+    open = CodexHooksFile
 
     def is_installed(self) -> bool:
         return bool(codex_home().is_dir() or shutil.which("codex"))
@@ -64,9 +66,6 @@ class CodexHooks(Hooks):
             return list(dict.fromkeys([_in_main_checkout(own := Path.cwd() / ".codex/hooks.json"), own]))
         return [codex_home().absolute() / "hooks.json"] if scope is Scope.USER else []
 
-    def open(self, path: Path) -> CodexHooksFile:
-        return CodexHooksFile(path)
-
     def switched_off(self) -> Iterator[str]:
         if _setting("features", "hooks") is False:
             yield f"features.hooks is false in {_config_file()}: remove it"
@@ -75,7 +74,7 @@ class CodexHooks(Hooks):
         states, (read, *own) = _setting("hooks", "state"), self.files(Scope.PROJECT)
         if path == read and own and not own[0].parent.is_dir():
             return "run `nukez hooks install --scope project` in this worktree too, and then start `codex`"
-        if isinstance(states, dict) and self.open(read if path in own else path).is_trusted(states):
+        if isinstance(states, dict) and CodexHooksFile(read if path in own else path).is_trusted(states):
             return None
         return "start `codex`, and trust the hooks when it asks, or under /hooks"
 
@@ -112,10 +111,7 @@ def _config_file() -> Path:
 
 
 def _setting(table: str, name: str) -> object:
-    try:
-        return member(tomllib.loads(read_text(_config_file())), table, name)
-    except (InputError, tomllib.TOMLDecodeError):
-        return None
+    return member(read_settings(_config_file(), tomllib.loads), table, name)
 
 
 def _hash(event: str, group: Json, hook: Json) -> str:

@@ -20,6 +20,11 @@ def blank_comments(text: str) -> str:
     )
 
 
+def parse_loosely(text: str) -> Any:
+    """JSON that may have comments, and a comma after the last member, as OpenCode's settings may too."""
+    return json.loads(re.sub(r",(?=\s*[}\]])", "", blank_comments(text)))
+
+
 def with_value(text: str, value: object, indent: str) -> str:
     """A valid JSON text, changed only where it differs from `value`."""
     document = _Document(text, blank_comments(text), indent)

@@ -42,6 +42,7 @@ class GeminiSettings(SettingsFile):
 
 class GeminiHooks(Hooks):
     agent = "gemini-cli"
+    open = GeminiSettings
 
     def is_installed(self) -> bool:
         return bool(gemini_folder().is_dir() or shutil.which("gemini"))
@@ -49,9 +50,6 @@ class GeminiHooks(Hooks):
     def files(self, scope: Scope) -> list[Path]:
         folders = {Scope.USER: [gemini_folder().absolute()], Scope.PROJECT: [Path.cwd() / ".gemini"]}
         return [folder / "settings.json" for folder in folders.get(scope, [])]
-
-    def open(self, path: Path) -> GeminiSettings:
-        return GeminiSettings(path)
 
     def switched_off(self) -> Iterator[str]:
         paths = [_system_file(), *self.files(Scope.PROJECT), *self.files(Scope.USER)]

@@ -1,10 +1,13 @@
 """Whether Gemini CLI trusts a folder. In one that it doesn't, it runs no hooks, not even the user's own."""
 
+import json
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
-from ...errors import InputError
-from ...home.files import decode_json, read_text
+from nukez_analysis.json_values import as_mapping
+
+from ..launching.settings import read_settings
 from .comments import blank_comments
 from .folders import gemini_folder
 
@@ -24,10 +27,6 @@ def is_trusted(folder: Path, *, asks: bool) -> bool:
     return False
 
 
-def _rules() -> dict[str, object]:
+def _rules() -> Mapping[str, object]:
     path = Path(os.environ.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or gemini_folder() / "trustedFolders.json")
-    try:
-        rules = decode_json(blank_comments(read_text(path)), path)
-    except InputError:
-        return {}
-    return rules if isinstance(rules, dict) else {}
+    return as_mapping(read_settings(path, lambda text: json.loads(blank_comments(text))))

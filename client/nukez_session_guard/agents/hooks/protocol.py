@@ -1,7 +1,7 @@
 """What it takes to install, inspect and remove one agent's hooks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import StrEnum
 from pathlib import Path
 from typing import Protocol
@@ -40,6 +40,8 @@ class HookFile(Protocol):
 
 class Hooks(ABC):
     agent: str  # the name of its reader
+    open: Callable[[Path], HookFile]
+    """Raises InputError if the file is there, and can't be changed without harm."""
     has_status_line = False
 
     @abstractmethod
@@ -49,10 +51,6 @@ class Hooks(ABC):
     @abstractmethod
     def files(self, scope: Scope) -> list[Path]:
         """Where that scope's hooks go. There are none if the agent has no such scope."""
-
-    @abstractmethod
-    def open(self, path: Path) -> HookFile:
-        """Raises InputError if the file is there, and can't be changed without harm."""
 
     def switched_off(self) -> Iterator[str]:
         """The settings that keep all hooks from running here, each with its fix."""

@@ -53,6 +53,7 @@ class PluginFile:
 
 class OpenCodeHooks(Hooks):
     agent = "opencode"
+    open = PluginFile
 
     def is_installed(self) -> bool:
         return bool(
@@ -62,9 +63,6 @@ class OpenCodeHooks(Hooks):
     def files(self, scope: Scope) -> list[Path]:
         folders = {Scope.USER: [Path(config_folder()).absolute()], Scope.PROJECT: [Path.cwd() / ".opencode"]}
         return [folder / "plugins" / "nukez.js" for folder in folders.get(scope, [])]
-
-    def open(self, path: Path) -> PluginFile:
-        return PluginFile(path)
 
     def transcripts_covered(self, scope: Scope, path: Path) -> list[Path]:
         return _databases() if scope is Scope.USER else []

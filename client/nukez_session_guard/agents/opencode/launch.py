@@ -1,13 +1,11 @@
 """OpenCode as a `Launcher`."""
 
-import json
 import os
-import re
 from pathlib import Path
 
 from nukez_analysis.json_values import member
 
-from ..gemini_cli.comments import blank_comments
+from ..gemini_cli.comments import parse_loosely
 from ..launching.protocol import RETRYING, Ending, Launch, Request, links, refusal
 from ..launching.settings import base_urls, read_settings
 from .folders import config_folder, data_folder, database_file
@@ -33,7 +31,7 @@ class OpenCodeLauncher:
 
     def hosts(self, model: str | None) -> list[str]:
         files = Path(config_folder()).glob("opencode.json*")
-        own = base_urls(*(read_settings(file, _parse) for file in files), variables="ANTHROPIC_")
+        own = base_urls(*(read_settings(file, parse_loosely) for file in files), variables="ANTHROPIC_")
         known = _PROVIDERS.get((model or "").partition("/")[0])
         return ["models.dev", *(known or [host for each in _PROVIDERS.values() for host in each]), *own]
 
@@ -73,8 +71,3 @@ class OpenCodeLauncher:
 
 def _state_folder() -> Path:
     return Path(os.path.expanduser(os.environ.get("XDG_STATE_HOME") or "~/.local/state"), "opencode")
-
-
-def _parse(text: str) -> object:
-    """Its settings may have comments, and a comma after the last member."""
-    return json.loads(re.sub(r",(\s*[}\]])", r"\1", blank_comments(text)))

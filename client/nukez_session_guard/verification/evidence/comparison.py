@@ -8,6 +8,7 @@ import msgspec
 
 from nukez_analysis.comparison import METHODS, Comparison
 from nukez_analysis.dates import minute
+from nukez_analysis.words import first_few
 
 from ...errors import VerificationError
 from ..report import NotChecked, overall
@@ -129,9 +130,7 @@ def limits_of(weighed: Weighed, question: Question) -> Iterator[str]:
     elif weighed.timely_answer:
         yield "Some sessions were signed late, but the timely ones alone give the same finding."
     if names := question.projects:
-        more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-        listed = ", ".join(names[:_MOST_NAMED]) + more
-        yield f"The answer is only of the project{'s' * (len(names) > 1)} {listed}."
+        yield f"The answer is only of the project{'s' * (len(names) > 1)} {first_few(names)}."
 
 
 def _check_numbers_differ(held: Sequence[Held]) -> None:

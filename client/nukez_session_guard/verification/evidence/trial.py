@@ -11,6 +11,7 @@ from nukez_analysis.dates import minute
 from nukez_analysis.trials.answer import TrialAnswer, answer_trial
 from nukez_analysis.trials.plan import Plan
 from nukez_analysis.trials.tries import Try, read_try
+from nukez_analysis.words import first_few
 from nukez_protocol.checkpoint import read_checkpoint
 
 from ...errors import VerificationError
@@ -135,8 +136,7 @@ def _read_runs(plan: Plan, snapshots: Sequence[Held]) -> _Runs:
 def _gaps(answer: TrialAnswer, skipped: Sequence[int]) -> Iterator[str]:
     for what, numbers in (("missing runs", answer.missing), ("runs with a skipped try", skipped)):
         if numbers:
-            more = f" and {len(numbers) - _MOST_NAMED:,} more" if len(numbers) > _MOST_NAMED else ""
-            yield f"{what}: {', '.join(map(str, numbers[:_MOST_NAMED]))}{more}"
+            yield f"{what}: {first_few(numbers, _MOST_NAMED)}"
 
 
 def _limits(answer: TrialAnswer, number: int, in_time: bool) -> Iterator[str]:
