@@ -18,7 +18,16 @@ class LightClient:
         [self.packages] = folder.glob("lib/*/site-packages")
 
     def install(self, *arguments):
-        pip = [sys.executable, "-m", "pip", "--python", self.bin / "python", "install", "--quiet"]
+        pip = [
+            sys.executable,
+            "-m",
+            "pip",
+            "--python",
+            self.bin / "python",
+            "install",
+            "--quiet",
+            "--compile",
+        ]
         locked = ["--constraint", ROOT / "requirements/runtime.txt"]
         result = subprocess.run([*pip, *locked, *arguments], capture_output=True, encoding="utf-8")
         assert result.returncode == 0, result.stdout + result.stderr
