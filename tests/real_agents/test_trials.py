@@ -19,6 +19,7 @@ ARMS = {
     GeminiCli: ("GEMINI.md", "gemini-2.5-pro", "gemini-2.5-flash-lite"),
     OpenCode: ("AGENTS.md", "anthropic/claude-opus-4-6", "anthropic/claude-sonnet-4-6"),
 }
+SLOW_TO_START = (GeminiCli, OpenCode)
 # Starts the agent once for each prompt, side by side, which is far cheaper than a trial of each.
 START_ONCE = """
 import json, sys
@@ -68,8 +69,10 @@ def test_a_whole_trial(sandbox, kind):
     rules, good, bad = ARMS[kind]
     if kind is ClaudeCode:  # one agent is enough, since hooks slow each start
         sandbox.nukez("hooks", "install", "--agent", agent.name)
-    project.add_tasks(6)
-    for n in range(1, 7):
+    # It takes six tasks to show that B is worse. The agents that are slow to start do one, and show the rest.
+    tasks, status = (1, 0) if kind in SLOW_TO_START else (6, 5)
+    project.add_tasks(tasks)
+    for n in range(1, tasks + 1):
         solve, idle = agent.shell(f"echo {n} > value{n}"), {"text": "I can't."}
         steps = (step | {"for": model.rpartition("/")[2]} for step, model in ((solve, good), (idle, bad)))
         sandbox.script(f"Write the value {n}", *steps)
@@ -78,15 +81,16 @@ def test_a_whole_trial(sandbox, kind):
 
     arms = (f"agent={agent.name},model={model},files={folder}" for model, folder in ((good, a), (bad, b)))
     ran = run_trial(sandbox, *arms, "--jobs=2")
-    assert ran.returncode == 5, ran.stderr
+    assert ran.returncode == status, ran.stderr
     answer = json.loads(ran.stdout)
-    assert (outcomes(answer, "a"), outcomes(answer, "b")) == (["solved"] * 6, ["failed"] * 6)
+    assert (outcomes(answer, "a"), outcomes(answer, "b")) == (["solved"] * tasks, ["failed"] * tasks)
     measures = {each["name"]: each for each in answer["measures"]}
     assert (measures["tokens"]["a"], measures["tokens"]["b"]) == (2100, 1050)
     assert answer["spent"] > 0
 
     requests = sandbox.requests().splitlines()
-    assert [sum(f"motto is {word}" in each for each in requests) for word in ("alpha", "omega")] == [12, 6]
+    mottos = [sum(f"motto is {word}" in each for each in requests) for word in ("alpha", "omega")]
+    assert mottos == [2 * tasks, tasks]
     assert not any(
         tool in sandbox.requests() for tool in ('"WebSearch"', '"web_search"', '"google_web_search"')
     )
@@ -102,7 +106,7 @@ def test_a_refusal_is_an_outage_and_a_slow_command_is_not(sandbox, kind):
     prompts = [sandbox.script(f"Meet a {status}", work, *[{"refuse": status}] * 200) for status in (401, 429)]
     prompts.append(sandbox.script("Wait", *[agent.shell("sleep 100")] * 20))
     arm = f"agent={agent.name},model={ARMS[kind][1]}"
-    seconds = 20 if kind in (ClaudeCode, Codex) else 60  # the others are slow to start
+    seconds = 60 if kind in SLOW_TO_START else 20
     ran = sandbox.run(sys.executable, "-c", START_ONCE, arm, seconds, *prompts)
     lost_login, limited, slow = json.loads(ran.stdout)
     assert sandbox.requests().count("\n") >= 5  # each got as far as its refusal or its command
