@@ -84,7 +84,7 @@ class Twins:
         return self.one.receipt(newest)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def twins(tmp_path_factory):
     """Two real services with the same keys and the same past: an operator who signs two histories."""
     first, second = tmp_path_factory.mktemp("one"), tmp_path_factory.mktemp("other")

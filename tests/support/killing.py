@@ -1,6 +1,5 @@
 """Running `nukez` in a process that gets SIGKILL after one of its lasting steps."""
 
-import multiprocessing
 import os
 import signal
 import sys
@@ -12,12 +11,7 @@ from nukez_session_guard.cli import app
 from nukez_session_guard.home.database import Database
 from nukez_session_guard.service.client import ServiceClient
 
-# Each process is a fork of one that has done the imports, and has no threads.
-_FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(
-    ["pytest", "httpcore", "psutil", "solders"]
-    + [f"nukez_session_guard.cli.{command}" for command in ("erase", "team")]
-)
+from .forked import FORKS, take_over
 
 
 def is_killed_after(step, machine, *arguments):
@@ -26,7 +20,7 @@ def is_killed_after(step, machine, *arguments):
     A step is a POST that the service has answered, a committed transaction, or a file put in place.
     """
     environment = {**os.environ, **machine.env}
-    process = _FORKS.Process(target=_run, args=(step, environment, [str(each) for each in arguments]))
+    process = FORKS.Process(target=_run, args=(step, environment, [str(each) for each in arguments]))
     process.start()
     process.join()
     assert process.exitcode in (0, -signal.SIGKILL)
@@ -34,8 +28,7 @@ def is_killed_after(step, machine, *arguments):
 
 
 def _run(fatal_step, environment, arguments):
-    os.environ.clear()
-    os.environ.update(environment)
+    take_over(environment)
     sys.stdout = sys.stderr
     steps = count(1)
 

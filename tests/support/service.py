@@ -7,6 +7,8 @@ import signal
 import subprocess
 import time
 from contextlib import ExitStack, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import httpx
 import psutil
@@ -15,7 +17,8 @@ import pytest
 from nukez_protocol import sign_read_token
 
 from . import samples
-from .programs import run, script
+from .forked import ForkedAgent
+from .programs import script
 from .waiting import wait_for
 
 
@@ -25,12 +28,15 @@ class Service:
     `env` holds its settings, and may be changed between starts.
     """
 
+    forks = False
+    """Whether to spare the imports, where there is no `command` and one worker. Benchmarks never do."""
+
     def __init__(self, folder, env=None, args=(), command=None, verify=True, kill_children=False):
         self.folder = folder
         self.data_dir = folder / "data"
         self.env = {"NUKEZ_DATA_DIR": str(self.data_dir), "NUKEZ_RATE_LIMIT": "0", **(env or {})}
         self.args = [str(argument) for argument in args]
-        self.command = command or [script("nukez-agent")]
+        self.command = command
         self.url = self.process = None
         self.http = httpx.Client(timeout=60, verify=verify, trust_env=False)
         self._port = 0
@@ -50,15 +56,9 @@ class Service:
 
     def start(self):
         banner = self.folder / "stdout"
-        with banner.open("wb") as stdout, (self.folder / "stderr").open("ab") as stderr:
-            self.process = subprocess.Popen(
-                [*self.command, "serve", "--port", str(self._port), "--chain-port", "0", *self.args],
-                env={**os.environ, **{name: str(value) for name, value in self.env.items()}},
-                cwd=self.folder,
-                stdin=subprocess.DEVNULL,
-                stdout=stdout,
-                stderr=stderr,
-            )
+        banner.unlink(missing_ok=True)
+        arguments = ["serve", "--port", self._port, "--chain-port", 0, *self.args]
+        self.process = self._launch(arguments, self.folder, [banner, self.folder / "stderr"], self.command)
 
         def announced():
             assert self.process.poll() is None, f"the service exited:\n{self.log}"
@@ -68,6 +68,16 @@ class Service:
         self.http.base_url = self.url
         self.http.get("/healthz").raise_for_status()  # the socket listens already, so this waits
         return self
+
+    def _launch(self, arguments, cwd, output, command=None):
+        arguments = [str(argument) for argument in arguments]
+        env = {**os.environ, **{name: str(value) for name, value in self.env.items()}}
+        with output[0].open("ab") as stdout, output[1].open("ab") as stderr:
+            if self.forks and not command and "--workers" not in arguments:
+                return ForkedAgent(arguments, env, cwd, output)
+            streams = {"stdin": subprocess.DEVNULL, "stdout": stdout, "stderr": stderr}
+            command = command or [script("nukez-agent")]
+            return subprocess.Popen([*command, *arguments], env=env, cwd=cwd, **streams)
 
     def stop(self):
         """SIGTERM. Returns the exit status."""
@@ -137,7 +147,16 @@ class Service:
 
     def run(self, *arguments):
         """Another `nukez-agent` command, with the same settings."""
-        return run("nukez-agent", *arguments, env={name: str(value) for name, value in self.env.items()})
+        with TemporaryDirectory() as folder:
+            output = [Path(folder, name) for name in ("stdout", "stderr")]
+            process = self._launch(arguments, Path.cwd(), output)
+            try:
+                status = process.wait(timeout=120)
+            finally:
+                process.kill()
+            return subprocess.CompletedProcess(
+                arguments, status, *(each.read_text("utf-8") for each in output)
+            )
 
     def audit(self, *arguments):
         """Run the full audit, which must pass, and return its report."""
@@ -152,10 +171,18 @@ def _running(process):
     return False
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _services_fork():
+    Service.forks = True
+
+
 @pytest.fixture(scope="session")
 def service(tmp_path_factory):
-    """One service on SQLite and the embedded chain, shared by many tests. Use keys of your own."""
-    with Service(tmp_path_factory.mktemp("service")) as running:
+    """One service on SQLite and the embedded chain, shared by many tests. Use keys of your own.
+
+    It starts as a user's does, and not as a fork.
+    """
+    with Service(tmp_path_factory.mktemp("service"), command=[script("nukez-agent")]) as running:
         yield running
 
 
@@ -166,9 +193,12 @@ def start_service(tmp_path_factory):
         yield lambda *args, **env: stack.enter_context(Service(tmp_path_factory.mktemp("service"), env, args))
 
 
-@pytest.fixture(scope="session", params=["sqlite", "postgres"])
+@pytest.fixture(scope="module", params=["sqlite", "postgres"])
 def any_service(request, tmp_path_factory):
-    """A shared service on each database in turn. The log passes a full audit after all that tests did."""
+    """A shared service on each database in turn. The log passes a full audit after all that tests did.
+
+    It ends with the module, since it polls its chain so often that it costs time even when idle.
+    """
     env = {"NUKEZ_ANCHOR_INTERVAL": "0.2"}
     if request.param == "postgres":
         env["NUKEZ_DATABASE_URL"] = request.getfixturevalue("postgres").new_database()
