@@ -17,7 +17,8 @@ def read_key_file(path: Path, generate: Callable[[], str] | None = None) -> str:
     try:
         if generate and not path.exists():
             _create(path, generate())
-        return path.read_text("utf-8-sig", errors="replace").strip()
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            return file.read(4096).strip()  # more than any key, in case a large file was named
     except OSError as error:
         raise SetupError(f"can't use the key file {path}: {error.strerror}") from None
 

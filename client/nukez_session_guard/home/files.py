@@ -21,6 +21,7 @@ _KEY = re.compile(
     re.DOTALL,
 )
 _LARGEST_KEY_FILE = 4096
+_LARGEST_TEXT_MIB = 16
 
 
 def user_path(name: str | os.PathLike[str]) -> Path:
@@ -39,9 +40,13 @@ def decode_text(data: bytes, name: object) -> str:
 
 def read_text(path: Path) -> str:
     try:
-        return decode_text(path.read_bytes(), path)
+        with path.open("rb") as file:
+            data = file.read((_LARGEST_TEXT_MIB << 20) + 1)
     except OSError as error:
         raise InputError(f"can't read {path}: {error.strerror}") from None
+    if len(data) > _LARGEST_TEXT_MIB << 20:
+        raise InputError(f"{path} is over {_LARGEST_TEXT_MIB} MiB, which no key, task or settings file is")
+    return decode_text(data, path)
 
 
 def decode_json(text: str, name: object, *, unique: bool = False) -> Any:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from nukez_agent.keys import read_key_file
 from nukez_agent.settings import Settings
 from support.agent import AgentSession
 from support.programs import ROOT
@@ -41,6 +42,15 @@ def test_a_flood_in_place_of_a_code_is_refused_unread(cli, monkeypatch, command)
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(flood))
     assert cli(*command).status == 2
     assert flood.tell() < 2 << 20
+
+
+def test_a_huge_file_in_place_of_a_key_or_settings_is_refused_unread(cli, monkeypatch):
+    with open(".nukez.toml", "wb") as file:
+        file.truncate(64 << 20)
+    monkeypatch.setenv("NUKEZ_KEY_FILE", ".nukez.toml")
+    for command in (["status"], ["attest", "--sample"]):
+        assert ".nukez.toml is over 16 MiB" in cli(*command).err
+    assert len(read_key_file(Path(".nukez.toml"))) == 4096
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ import { evidenceView } from "./evidence.js";
 import { examine } from "./examine.js";
 import { notAReceipt, receiptView } from "./view.js";
 
-const MAX_FILE_BYTES = 256 << 20; // an evidence file holds thousands of receipts
+const MAX_FILE_BYTES = 64 << 20; // the largest evidence file, as for `nukez verify`
 
 /** It draws in an element of its own, so that a slow file can't cover one that was dropped later. */
 export async function showFiles(view, files) {
