@@ -9,25 +9,21 @@ from ..replay import JobCheck
 
 
 def show_evaluation(evaluation: Evaluation) -> None:
-    say(f"{evaluation.verdict} ({evaluation.quorum})  {evaluation.reason}")
-    say()
+    say(f"{evaluation.verdict} ({evaluation.quorum})  {evaluation.reason}", "")
     for layer in evaluation.layers:
         remark = "; ".join(str(layer.signals[key]) for key in ("reason", "note") if key in layer.signals)
         say(f"  {layer.name:<16} {layer.status:<8} {layer.score:>3g}  {remark}".rstrip())
-    say()
-    say(evaluation.verdict.action)
+    say("", evaluation.verdict.action)
 
 
 def show_diagnosis(diagnosis: dict[str, Any]) -> None:
-    say(diagnosis["overall"] + (f" on {diagnosis['network']}" if diagnosis["network"] else ""))
-    say()
+    say(diagnosis["overall"] + (f" on {diagnosis['network']}" if diagnosis["network"] else ""), "")
     for name, endpoint in diagnosis["endpoints"].items():
         say(f"  {endpoint['status']:<8} {endpoint['latencyMs']:>5} ms  {name} ({endpoint['location']})")
         if endpoint["error"]:
             say(f"{'':<21}{endpoint['error']}")
     store = diagnosis["antiReplay"]
-    say()
-    say(f"Anti-replay: {store['error']}" if "error" in store else f"Jobs on record: {store['tracked']}")
+    say("", f"Anti-replay: {store['error']}" if "error" in store else f"Jobs on record: {store['tracked']}")
 
 
 def job_line(check: JobCheck) -> str:

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 import nukez_execution_guard as guard
-from nukez_session_guard.cli.team_options import TeamNameOption
+from nukez_session_guard.cli.options import TeamNameOption
 from nukez_session_guard.errors import InputError
 
 from ..engine import DEFAULT_TIMEOUT

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -18,12 +17,11 @@ from ..measure.setup import Setup, digested, named, servers
 from .claude_code.discovery import config_folders
 from .codex.reader import codex_home
 from .files import open_regular
-from .gemini_cli.comments import blank_comments
+from .gemini_cli.comments import parse_loosely
 from .gemini_cli.folders import gemini_folder
 from .opencode.folders import config_folder
 
 _MOST_BYTES = 8 << 20
-_LAST_COMMA = re.compile(r",(?=\s*[}\]])")
 
 
 class _Layout(Struct, frozen=True):
@@ -118,4 +116,4 @@ def _settings(file: Path) -> Mapping[str, Any]:
         return tomllib.loads(text)
     with suppress(ValueError):
         return as_mapping(json.loads(text))
-    return as_mapping(json.loads(_LAST_COMMA.sub("", blank_comments(text))))
+    return as_mapping(parse_loosely(text))

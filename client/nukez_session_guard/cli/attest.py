@@ -11,8 +11,9 @@ from ..locker.outbox import Outbox
 from ..locker.receipts import Receipts
 from ..measure.sample import sample_snapshot
 from ..verification.sources import read_document
-from .flush import TimeoutOption, exit_status
-from .terminal import JsonOption, UrlOption, complain, say, say_json
+from .flush import exit_status
+from .options import TimeoutOption
+from .terminal import JsonOption, UrlOption, complain, say_result
 
 
 def command(
@@ -41,12 +42,7 @@ def command(
 
     saved = Receipts(settings).get(receipt_id)
     if outbox.state(receipt_id) != "delivered" or not saved:
-        for line in delivery.lines():
-            complain(f"nukez: {line}")
+        complain(*(f"nukez: {line}" for line in delivery.lines()))
         raise typer.Exit(exit_status(delivery) or 1)
-    if as_json:
-        say_json(saved.receipt.to_dict())
-        return
-    say(f"Attested as {receipt_id}")
-    say("Check it with:")
-    say(f"  nukez verify {receipt_id} --wait 60" + (f" --url {shlex.quote(settings.url)}" if url else ""))
+    check = f"  nukez verify {receipt_id} --wait 60" + (f" --url {shlex.quote(settings.url)}" if url else "")
+    say_result(as_json, saved.receipt.to_dict(), f"Attested as {receipt_id}", "Check it with:", check)

@@ -16,11 +16,9 @@ from ..verdicts.choices import BaselineStore, Choice
 from ..verdicts.describing import describe, session_to_dict
 from ..verdicts.pinning import period_to_pin
 from .app import new_app
+from .options import AgentOption, OfflineOption, ProjectOption
 from .reports import verdict as verdict_report
 from .reports.verdict import (
-    AgentOption,
-    OfflineOption,
-    ProjectOption,
     baseline_lines,
     chosen_agent,
     fresh_project,

@@ -20,7 +20,8 @@ from ..recording.evidence import EvidencePlan, make_evidence, plan_evidence
 from ..sessions import catalog
 from ..verdicts.survey import own_sessions
 from ..verification.report import EXIT_STATUS
-from .formats import Format, FormatOption, chosen_format, say_markdown
+from .formats import Format, FormatOption, chosen_format, say_as
+from .options import TeamNameOption, TeamOption, WaitOption
 from .reports.compare import (
     NO_CHANGES,
     changes_lines,
@@ -34,12 +35,10 @@ from .reports.evidence import (
     check_evidence_path,
     comparison_facts,
     doubt_lines,
-    evidence_lines,
     save_evidence,
-    unanchored_warning,
+    tell_of_evidence,
 )
-from .team_options import TeamNameOption, TeamOption
-from .terminal import JsonOption, YesOption, complain, confirm, say, say_json
+from .terminal import JsonOption, YesOption, complain, confirm, warn
 
 _SIDE = "Sessions, chosen by model=, version=, agent=, effort=, member= or date=, joined by commas."
 
@@ -64,9 +63,7 @@ def command(
         Path | None,
         typer.Option(metavar="FILE", help="Attest these sessions, and write a file that anyone can verify."),
     ] = None,
-    wait: Annotated[
-        float, typer.Option(metavar="SECONDS", min=0, help="With --evidence: how long to wait for an anchor.")
-    ] = 300.0,
+    wait: WaitOption = 300.0,
     yes: YesOption = False,
     json: JsonOption = False,
     format: FormatOption = "text",
@@ -97,20 +94,13 @@ def command(
         _show_changes(sessions, project or [], team_flags, format)
         return
     first, second = (selector.in_full(sessions) for selector in selectors)
-    for line in unmatched_lines([first, second], sessions):
-        complain(line)
+    complain(*unmatched_lines([first, second], sessions))
     if evidence:
         plan = plan_evidence(load_settings(), sessions, first, second)
         _write_evidence(plan, user_path(evidence), wait, yes, format)
         return
     comparison = compare(sessions, first, second, priced=True)
-    if format == "json":
-        say_json(comparison.to_dict())
-    elif format == "markdown":
-        say_markdown(comparison_markdown(comparison))
-    else:
-        for line in comparison_lines(comparison):
-            say(line)
+    say_as(format, comparison.to_dict(), comparison_markdown(comparison), comparison_lines(comparison))
 
 
 def _selectors(a: str | None, b: str | None, since: str | None) -> list[Selector]:
@@ -134,18 +124,12 @@ def _write_evidence(plan: EvidencePlan, path: Path, wait: float, yes: bool, form
     confirm(question, yes, "Nothing was signed or sent.")
     written = make_evidence(settings, plan, wait, complain)
     facts = save_evidence(path, written) | comparison_facts(written, plan.left_out)
-    for_the_author = [*evidence_lines(facts), *doubt_lines(written, plan.left_out)]
-    if format == "json":
-        say_json(written.answer.to_dict() | {"evidence": facts})
-    elif format == "markdown":
-        say_markdown(comparison_markdown(written.answer))
-        for line in for_the_author:
-            complain(line)
-    else:
-        for line in (*comparison_lines(written.answer), *for_the_author):
-            say(line)
+    answer = written.answer
+    say_as(
+        format, answer.to_dict() | {"evidence": facts}, comparison_markdown(answer), comparison_lines(answer)
+    )
+    tell_of_evidence(format, facts, *doubt_lines(written, plan.left_out))
     if written.unanchored:
-        complain(unanchored_warning(facts))
         raise typer.Exit(EXIT_STATUS["not_checked"])
 
 
@@ -159,24 +143,19 @@ def _without_excluded(sessions: Sequence[Session], named: list[str]) -> list[Ses
 def _team_sessions(name: str | None) -> list[Session]:
     team = catalog.team(load_settings(), name)
     for trouble in team.warnings:
-        complain(f"warning: some of the team's sessions may be missing: {trouble}")
+        warn(f"some of the team's sessions may be missing: {trouble}")
     return team.with_former_members()
 
 
 def _show_changes(sessions: Sequence[Session], projects: list[str], flags: list[str], format: Format) -> None:
     changes = find_changes(sessions, too_few=True, priced=True)
-    if format == "json":
-        nothing: dict[str, object] = {
-            "finding": "too_few",
-            "sentence": NO_CHANGES,
-            "a": None,
-            "b": None,
-            "metrics": [],
-        }
-        newest = newest_change(changes).comparison.to_dict() if changes else nothing
-        say_json({**newest, "changes": [each.to_dict() for each in changes]})
-    elif format == "markdown":
-        say_markdown(changes_markdown(changes))
-    else:
-        for line in changes_lines(changes, projects, flags):
-            say(line)
+    nothing: dict[str, object] = {
+        "finding": "too_few",
+        "sentence": NO_CHANGES,
+        "a": None,
+        "b": None,
+        "metrics": [],
+    }
+    newest = newest_change(changes).comparison.to_dict() if changes else nothing
+    value = newest | {"changes": [each.to_dict() for each in changes]}
+    say_as(format, value, changes_markdown(changes), changes_lines(changes, projects, flags))

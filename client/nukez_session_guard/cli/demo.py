@@ -48,7 +48,7 @@ def command(
 
 
 def _say_what_next(places: dict[str, Any]) -> None:
-    say()
+    say("")
     if not places:
         say("See it in your browser:    nukez demo --keep")
         say("Look at your own sessions: nukez scan")

@@ -20,7 +20,7 @@ from ..home.dates import parse_time
 from ..home.settings import load_settings, saved_withdrawals
 from ..ownership.erasing import Erasure, erase_copies
 from ..ownership.finding import Finder, Selection, SessionToErase
-from .key import own_key
+from ..signing.handler import require_key
 from .records import showing_records
 from .sending_verdicts import send_verdicts
 from .terminal import JsonOption, UrlOption, YesOption, complain, confirm, say, say_json
@@ -49,7 +49,7 @@ def command(
     if everything != (wanted == Selection()):
         raise InputError("give either --all, or any of --project, --before and --session")
     settings = load_settings(url=url)
-    key = own_key(settings)
+    key = require_key(settings)
     finder = Finder(settings, key, wanted)
     copies = finder.find()
     projects, done = _by_project(copies.sessions.values()), Erasure()

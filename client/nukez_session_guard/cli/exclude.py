@@ -5,15 +5,15 @@ from typing import Annotated
 
 import typer
 
+from nukez_analysis.words import first_few
+
 from ..errors import InputError
 from ..history import History
 from ..history.exclusions import Exclusion, Exclusions
 from ..history.projects import check_name
 from ..home.settings import Settings, load_settings
 from ..locker.outbox import Outbox
-from .terminal import JsonOption, YesOption, complain, confirm, say, say_json
-
-_PROJECTS_NAMED = 10
+from .terminal import JsonOption, YesOption, complain, confirm, say_result
 
 
 def command(
@@ -37,14 +37,8 @@ def command(
         exclusions.add(project := check_name(project))
         lines = [f"{project} stays on this machine. Anything that was sent before stays at the service."]
         _confirm_name(settings, project, yes)
-    if as_json:
-        found = exclusions.find()
-        say_json(
-            {"excluded": [{"project": each.project, "file": each.file and str(each.file)} for each in found]}
-        )
-    else:
-        for line in lines:
-            say(line)
+    listed = [{"project": each.project, "file": each.file and str(each.file)} for each in exclusions.find()]
+    say_result(as_json, {"excluded": listed}, *lines)
 
 
 def _undo(exclusions: Exclusions, project: str) -> str:
@@ -69,6 +63,7 @@ def _confirm_name(settings: Settings, project: str, yes: bool) -> None:
     history.refresh()
     known = sorted({*history.projects(), *(name for name, _ in Outbox(settings).sessions())})
     if project not in (*known, history.project_for(Path.cwd())):
-        names = ", ".join(known[:_PROJECTS_NAMED]) + (", …" if len(known) > _PROJECTS_NAMED else "")
-        complain(f"No project here is named {project} yet" + (f": there are {names}" if known else ""))
+        complain(
+            f"No project here is named {project} yet" + (f": there are {first_few(known)}" if known else "")
+        )
         confirm("Is that the right name?", yes, "That name is excluded, but no project that is here.")

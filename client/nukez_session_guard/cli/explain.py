@@ -17,11 +17,9 @@ from ..status.project import current_project, project_baseline
 from ..status.stop_phrases import matched_phrases
 from ..verdicts import Baseline
 from ..verdicts.describing import choice_in_words, dated, proof_in_words, session_to_dict
+from .options import AgentOption, OfflineOption, ProjectOption, TeamNameOption, TeamOption
 from .reports.explanation import cost_lines, explanation_lines, phrase_lines, rate_lines, rates_of
 from .reports.verdict import (
-    AgentOption,
-    OfflineOption,
-    ProjectOption,
     chosen_agent,
     command_for,
     fresh_project,
@@ -31,8 +29,7 @@ from .reports.verdict import (
     show,
     subject,
 )
-from .team_options import TeamNameOption, TeamOption
-from .terminal import JsonOption, UrlOption, complain, plain, say_json
+from .terminal import JsonOption, UrlOption, complain, plain, say_json, warn
 
 
 def command(
@@ -58,8 +55,7 @@ def command(
             raise InputError("--session explains one of your own sessions: leave out --team")
         name, team = current_project(settings, project), catalog.team(settings, team_name, offline=offline)
         account = explain_team(team, name, member, agent, time.time())
-        for warning in team.warnings:
-            complain(warning)
+        complain(*team.warnings)
         whose = " with ".join(filter(None, [account.member, account.agent]))
         _print(settings, f"{name} ({whose})", account, as_json)
         return
@@ -67,8 +63,7 @@ def command(
         raise InputError("--member selects among a team's sessions: add --team")
     name = fresh_project(settings, project, offline)
     baseline = project_baseline(settings, name, whole=session is not None)
-    for problem in baseline.problems:
-        complain(problem)
+    complain(*baseline.problems)
     if not baseline.sessions:
         raise InputError(nothing_recorded(settings, name))
     chosen = None if session is None else _find(baseline, session)
@@ -86,7 +81,7 @@ def _print(
 ) -> None:
     before, after, found = account.before, account.after, [*account.alerts, *account.notices]
     if unjudged := sum(each.partly_read for each in after):
-        complain(f"warning: {unjudged} of these sessions were read only in part, so their rates may be wrong")
+        warn(f"{unjudged} of these sessions were read only in part, so their rates may be wrong")
     phrases = matched_phrases(settings.home, after)
     sides = account.in_full(before), account.in_full(after)
     if as_json:

@@ -6,20 +6,17 @@ import typer
 
 from nukez_analysis.words import count
 
-from ..errors import InputError, VerificationError
+from ..errors import VerificationError
 from ..home.files import user_path
 from ..home.settings import Settings, load_settings
 from ..locker.export import KEYS_FILE, Export, export_locker
-from ..signing.handler import SigningHandler
-from ..signing.keys import find_key
-from .terminal import JsonOption, UrlOption, complain, read_secret, say, say_json
+from ..signing.handler import require_key
+from .terminal import JsonOption, UrlOption, complain, read_secret, say_result
 
 
 def command(
     folder: Annotated[Path, typer.Argument(metavar="[FOLDER]", help="Where to write.")] = Path("receipts"),
-    project: Annotated[
-        str | None, typer.Option("--project", metavar="NAME", help="Only this project.")
-    ] = None,
+    project: Annotated[str | None, typer.Option(metavar="NAME", help="Only this project.")] = None,
     token: Annotated[
         str | None,
         typer.Option(
@@ -37,25 +34,19 @@ def command(
     except VerificationError as error:
         complain(f"nukez: the export is incomplete: {error}")
         raise typer.Exit(1) from None
-    if as_json:
-        say_json({"folder": str(folder), **asdict(export)})
-    elif export.receipts:
-        say(
-            f"Exported {count(export.receipts, 'receipt')} to {folder}, and the keys to {folder / KEYS_FILE}."
-        )
-    else:
-        say(
+    line = f"Exported {count(export.receipts, 'receipt')} to {folder}, and the keys to {folder / KEYS_FILE}."
+    if not export.receipts:
+        line = (
             f"The locker holds nothing{f' of project {project}' if project else ''}, so nothing was exported."
         )
+    say_result(as_json, {"folder": str(folder), **asdict(export)}, line)
     _warn(export)
     raise typer.Exit(1 if export.withheld else 0)
 
 
 def _own_token(settings: Settings) -> str:
-    key = find_key(settings)
-    if not key:
-        raise InputError("there is no key here, and so no locker: set NUKEZ_KEY_FILE, or give --token")
-    return SigningHandler(key).read_token(settings.url, 6 * 3600)
+    key = require_key(settings, "there is no key here, and so no locker: set NUKEZ_KEY_FILE, or give --token")
+    return key.read_token(settings.url, 6 * 3600)
 
 
 def _show_progress(count: int) -> None:

@@ -24,10 +24,10 @@ from ..home.settings import load_settings
 from ..sessions import catalog
 from ..status.project import EXIT_STATUS
 from .app import new_app
+from .options import TeamNameOption, TeamOption
 from .reports.fleet import gist, report
 from .reports.verdict import show
-from .team_options import TeamNameOption, TeamOption
-from .terminal import JsonOption, UrlOption, complain, console, read_secret, say, say_json
+from .terminal import JsonOption, UrlOption, complain, console, read_secret, say, say_json, say_result
 
 command = new_app(
     "Show the last hour's sessions, yours and your teammates', and whether they drift together.\n\n"
@@ -103,8 +103,7 @@ def fleet(
                 return look_at_team(catalog.team(settings, team_name), time.time(), threshold)
             return look(settings, time.time(), threshold)
         except NukezError:
-            for failure in lookout.report(None, time.time()):
-                complain(failure)
+            complain(*lookout.report(None, time.time()))
             raise
 
     def sound(seen: Look) -> list[str]:
@@ -129,8 +128,8 @@ def _look_once(seen: Look, sound: Callable[[Look], list[str]], as_json: bool) ->
         say_json(seen.to_dict())
     else:
         show(*report(seen))
-    for failure in (failures := sound(seen)):
-        complain(failure)
+    failures = sound(seen)
+    complain(*failures)
     if seen.fleet.health.fleet_alert:
         raise typer.Exit(EXIT_STATUS["fleet_alert"])
     raise typer.Exit(0 if seen.complete and not failures else EXIT_STATUS["stale"])
@@ -158,9 +157,7 @@ def _watch(
             if (sys.stdout.isatty() and not as_json) or gist(seen) != shown:
                 shown, complaints = gist(seen), []
                 _print_look(seen, as_json)
-        for failure in failures:
-            if failure not in complaints:
-                complain(failure)
+        complain(*(failure for failure in failures if failure not in complaints))
         complaints = failures
         time.sleep(interval)
 
@@ -185,10 +182,8 @@ def add(
     """Add a teammate's sessions to the fleet, or renew their token."""
     text = read_secret(token, "token")
     teammate, refresh = team.add_teammate(load_settings(), name, text, time.time())
-    if as_json:
-        say_json({"name": teammate.name, "signer_identity": teammate.signer, "url": teammate.url})
-    else:
-        say(f"Added {teammate.name}, who signs as {teammate.signer} at {teammate.url}.")
+    facts = {"name": teammate.name, "signer_identity": teammate.signer, "url": teammate.url}
+    say_result(as_json, facts, f"Added {teammate.name}, who signs as {teammate.signer} at {teammate.url}.")
     for trouble in refresh.warnings:
         complain(f"Their locker can't be read now: {trouble}")
 
@@ -197,7 +192,4 @@ def add(
 def remove(name: str, as_json: JsonOption = False) -> None:
     """Forget a teammate, their token and their snapshots."""
     team.remove_teammate(load_settings(), name)
-    if as_json:
-        say_json({"removed": name})
-    else:
-        say(f"Removed {name}.")
+    say_result(as_json, {"removed": name}, f"Removed {name}.")

@@ -19,12 +19,9 @@ from ..locker.records import resend_records
 from ..ownership.erasing import erase_again
 from ..signing.handler import SigningHandler
 from ..signing.keys import find_key
+from .options import TimeoutOption
 from .records import showing_records
-from .terminal import JsonOption, UrlOption, YesOption, complain, confirm, say, say_json
-
-TimeoutOption = Annotated[
-    float, typer.Option("--timeout", metavar="SECONDS", min=0, max=86400, help="Give up after this long.")
-]
+from .terminal import JsonOption, UrlOption, YesOption, complain, confirm, say, say_json, warn
 
 
 def command(
@@ -42,8 +39,7 @@ def command(
     """Send the signed snapshots that still wait on this machine."""
     settings = load_settings(url=url)
     settings.service_url()
-    for warning in catch_up(settings):
-        complain(f"warning: {warning}")
+    warn(*catch_up(settings))
     outbox = Outbox(settings)
     outbox.claim(again=everything)
     if held:
@@ -68,8 +64,7 @@ def command(
             }
         )
     else:
-        for line in replace(delivery, refused=set_aside, held=0).lines() or ["The outbox is empty."]:
-            say(line)
+        say(*replace(delivery, refused=set_aside, held=0).lines() or ["The outbox is empty."])
         if any(each.reason != HELD_BACK for each in set_aside):
             say("`nukez flush --all` tries again what was set aside.")
         if private := outbox.held_back():
@@ -98,8 +93,7 @@ def _repeat_records(settings: Settings) -> None:
     """A key with no heir has to erase before it retires again, and an heir can only afterwards."""
     key = SigningHandler(found) if (found := find_key(settings)) else None
     _erase_again(settings, key)
-    for problem in resend_records(settings):
-        complain(f"warning: {problem}")
+    warn(*resend_records(settings))
     if key and FormerKeys(settings.home).of(key.identity):
         _erase_again(settings, key)
 

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, TypeVar
 import typer
 
 from ..errors import InputError
+from .terminal import say, say_json
 
 Format = Literal["text", "json", "markdown"]
 StatusFormat = Literal["text", "json", "markdown", "prometheus"]
@@ -25,6 +26,16 @@ def chosen_format(named: AnyFormat, as_json: bool) -> AnyFormat | Literal["json"
     if as_json and named not in ("text", "json"):
         raise InputError(f"--json and --format {named} both choose the format: leave one out")
     return "json" if as_json else named
+
+
+def say_as(format: Format, value: object, blocks: Iterable[str], lines: Iterable[str]) -> None:
+    """Print one answer: `value` as JSON, `blocks` as Markdown, or `lines` as text."""
+    if format == "json":
+        say_json(value)
+    elif format == "markdown":
+        say_markdown(blocks)
+    else:
+        say(*lines)
 
 
 def say_markdown(blocks: Iterable[str]) -> None:

@@ -21,7 +21,7 @@ from ..hooks.launch import worker_pid
 from ..locker.consent import Consent
 from ..status.hooks import HookHealth, Installation, hook_health, install_command
 from .app import new_app
-from .terminal import JsonOption, complain, say, say_json
+from .terminal import JsonOption, complain, say, say_json, warn
 
 ScopeOption = Annotated[
     Scope,
@@ -61,8 +61,7 @@ def install(
     home = Path(home_folder())
     options = {"stop_guard": stop_guard, "nudge": nudge, "status_line": status_line}
     edits = installer.install(home, scope, agents or (), **options)
-    for line in describe_install(edits, agents or ()):
-        (complain if as_json else say)(line)
+    (complain if as_json else say)(*describe_install(edits, agents or ()))
     for edit in edits:
         if status_line and edit.place.hooks.has_status_line and edit.command and not edit.command.status_line:
             complain("You have a status line, which stays. It can pipe its input to `nukez statusline`.")
@@ -71,8 +70,7 @@ def install(
         complain("The hooks send nothing until you agree to a service, with `nukez init`.")
     if as_json:
         say_json(_edits_dict(edits))
-    for fault in hook_health(home, time.time()).faults:
-        complain(f"warning: {fault}")
+    warn(*hook_health(home, time.time()).faults)
 
 
 @command.command()
@@ -83,8 +81,8 @@ def uninstall(
     home = Path(home_folder())
     edits = installer.uninstall(home, scope, agents or ())
     removed = [f"Removed the hooks from {each.place.path}{_backup(each)}" for each in edits if each.changed]
-    for line in removed * (not as_json):
-        say(line)
+    if not as_json:
+        say(*removed)
     raise_errors(edits)
     if as_json:
         say_json(_edits_dict(edits))

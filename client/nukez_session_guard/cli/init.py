@@ -27,7 +27,7 @@ from ..verdicts.survey import chosen_project
 from ..verification.trust import Pins
 from .hooks import AgentOption, ScopeOption, describe_install, raise_errors
 from .scan import reading_progress
-from .terminal import JsonOption, UrlOption, YesOption, complain, confirm, say, say_json
+from .terminal import JsonOption, UrlOption, YesOption, complain, confirm, say, say_json, warn
 
 _DELIVERY_SECONDS = 120.0
 _WARNINGS_SHOWN = 5
@@ -100,10 +100,9 @@ def _show_plan(settings: Settings, scope: Scope, only: list[str], tell: Tell) ->
     """Read what is new in the transcripts, and say what would be sent where."""
     with reading_progress() as progress:
         warnings = History(settings.home).update_all(None, progress, parallel=True).warnings
-    for warning in warnings[:_WARNINGS_SHOWN]:
-        complain(f"warning: {warning}")
+    warn(*warnings[:_WARNINGS_SHOWN])
     if len(warnings) > _WARNINGS_SHOWN:
-        complain(f"warning: and {len(warnings) - _WARNINGS_SHOWN} more, which `nukez scan` lists")
+        warn(f"and {len(warnings) - _WARNINGS_SHOWN} more, which `nukez scan` lists")
     plan = make_plan(settings, here_only=scope is not Scope.USER, only=only)
     earlier = Consent(settings).scope or set()
     later = "any project" if plan.scope is None else " or ".join(sorted(plan.scope | earlier))
@@ -145,13 +144,11 @@ def _dry_run(settings: Settings, scope: Scope, only: list[str], tell: Tell, as_j
 
 def _warn_of_variables(settings: Settings) -> None:
     if settings.key:
-        complain("warning: NUKEZ_KEY is never saved, so hooks may sign with another key: use NUKEZ_KEY_FILE")
+        warn("NUKEZ_KEY is never saved, so hooks may sign with another key: use NUKEZ_KEY_FILE")
     if settings.project:
-        complain(
-            f"warning: NUKEZ_PROJECT will be saved, and puts every unsigned session in {settings.project!r}"
-        )
+        warn(f"NUKEZ_PROJECT will be saved, and puts every unsigned session in {settings.project!r}")
     if os.environ.get("NUKEZ_URL", "").strip().rstrip("/") not in ("", settings.url):
-        complain("warning: NUKEZ_URL is set in this shell, and wins over the saved URL: unset it")
+        warn("NUKEZ_URL is set in this shell, and wins over the saved URL: unset it")
 
 
 def _backfill(recorder: Recorder, plan: Plan, tell: Tell, *, send: bool) -> Facts:

@@ -10,20 +10,18 @@ import typer
 from nukez_analysis.words import count
 from nukez_protocol.invites import InviteCode
 
-from ..errors import InputError
 from ..home.files import user_path
 from ..home.settings import Settings, load_settings
 from ..locker.former_keys import FormerKeys
 from ..locker.outbox import Outbox
 from ..ownership import retiring, rotation
-from ..signing.handler import SigningHandler
-from ..signing.keys import find_key
+from ..signing.handler import SigningHandler, require_key
 from ..teams.moving import shares_to_move
 from ..teams.store import TeamStore
 from .app import new_app
 from .records import showing_records
 from .reports.team import projects_in_words
-from .terminal import JsonOption, UrlOption, YesOption, complain, confirm, read_secret, say, say_json
+from .terminal import JsonOption, UrlOption, YesOption, complain, confirm, read_secret, say_result, warn
 
 command = new_app("Replace your key, or retire one that was stolen.")
 
@@ -51,7 +49,7 @@ def rotate(
 ) -> None:
     """Move to a new key, with your baselines and teams, and retire the old one."""
     settings = load_settings(url=url)
-    old, to = own_key(settings), user_path(to).absolute() if to else None
+    old, to = require_key(settings), user_path(to).absolute() if to else None
     given = [read_secret(each, "invite code") for each in invites or ()]
     codes = [InviteCode.parse(code) for text in given for code in _NEXT_CODE.split(text.strip())]
     rotation.check_destination(settings, to)
@@ -62,18 +60,18 @@ def rotate(
     confirm("Replace it with a new key?", yes, "The key was not replaced.")
     with showing_records() as records:
         done = rotation.rotate(settings, old, to, codes, elsewhere)
-    if as_json:
-        say_json(asdict(done) | {"file": str(done.file), "records": records})
-    else:
-        _say_saved(done.saved)
-        for team in done.teams:
-            say(f"The new key has the old one's place in the team {team}.")
-        say(f"Retired {done.retired}")
-        say(f"Your key is {done.identity}, in {done.file}. Back it up, and copy it to your other machines.")
+    say_result(
+        as_json,
+        asdict(done) | {"file": str(done.file), "records": records},
+        _saved_line(done.saved),
+        *(f"The new key has the old one's place in the team {team}." for team in done.teams),
+        f"Retired {done.retired}",
+        f"Your key is {done.identity}, in {done.file}. Back it up, and copy it to your other machines.",
+    )
     if done.saved is None:
         complain("If `nukez team list` lacks a team, have its admin remove the old key and invite you again.")
     if done.unset:
-        complain(f"warning: {done.unset} still names the retired key: unset it, wherever it is set")
+        warn(f"{done.unset} still names the retired key: unset it, wherever it is set")
     _fail_if_any(done.still_works_at)
 
 
@@ -86,12 +84,12 @@ def retire(
 ) -> None:
     """End your key for good, without moving to a new one yet. Its receipts stay valid."""
     settings = load_settings(url=url)
-    key = own_key(settings)
+    key = require_key(settings)
     elsewhere = _announce(settings, key, url, "The key that `nukez key rotate` gives you can erase for it.")
     for team in TeamStore(settings.home).teams():
         if team.url == settings.url and team.admins == {key.identity}:
-            complain(
-                f"warning: it is the only admin of {team.roster.name}, where nobody could then invite or "
+            warn(
+                f"it is the only admin of {team.roster.name}, where nobody could then invite or "
                 "remove: `nukez key rotate` keeps the team"
             )
     if not now:
@@ -102,20 +100,10 @@ def retire(
     with showing_records() as records:
         retiring.retire(settings, key, heir)
         left = retiring.retire_elsewhere(settings, key, heir, elsewhere, save=not now)
-    if as_json:
-        say_json({"retired": key.identity, "saved": saved, "records": records, "still_works_at": left})
-    else:
-        if not now:
-            _say_saved(saved)
-        say(f"Retired {key.identity}")
-        say("To go on recording, get a new key with `nukez key rotate`.")
+    facts = {"retired": key.identity, "saved": saved, "records": records, "still_works_at": left}
+    lines = [f"Retired {key.identity}", "To go on recording, get a new key with `nukez key rotate`."]
+    say_result(as_json, facts, *([] if now else [_saved_line(saved)]), *lines)
     _fail_if_any(left)
-
-
-def own_key(settings: Settings) -> SigningHandler:
-    if key := find_key(settings):
-        return SigningHandler(key)
-    raise InputError(f"there is no key in {settings.home}, and so no locker: set NUKEZ_KEY_FILE to yours")
 
 
 def _announce(settings: Settings, key: SigningHandler, url: str | None, heir: str) -> list[str]:
@@ -139,8 +127,7 @@ def _fail_if_any(still_works_at: dict[str, str]) -> None:
         raise typer.Exit(1)
 
 
-def _say_saved(saved: int | None) -> None:
+def _saved_line(saved: int | None) -> str:
     if saved is None:
-        say("The key had retired already. The receipts that were saved here before are kept.")
-    else:
-        say(f"Saved the locker's {count(saved, 'receipt')} here. `nukez export` writes them as files.")
+        return "The key had retired already. The receipts that were saved here before are kept."
+    return f"Saved the locker's {count(saved, 'receipt')} here. `nukez export` writes them as files."

@@ -9,7 +9,7 @@ from ..errors import InputError
 from ..home.files import user_path
 from ..home.settings import load_settings
 from ..signing.keys import Keypair, key_path, load_key
-from .terminal import JsonOption, say, say_json
+from .terminal import JsonOption, say_result
 
 
 def command(
@@ -27,16 +27,12 @@ def command(
         raise InputError(f"{path} already exists, and a key is never replaced: choose another name")
     key = Keypair.from_file(path) if file else load_key(settings)
     locker = locker_id(key.identity)
-    if as_json:
-        where = None if from_secret else str(path)
-        say_json({"identity": key.identity, "locker_id": locker, "file": where, "created": created})
-        return
+    line = "The key is in NUKEZ_KEY." if from_secret else f"The key in {path} is kept."
     if created:
-        say(f"Made {path}. Back it up: only this key opens its locker, which holds all that it sends.")
-    else:
-        say("The key is in NUKEZ_KEY." if from_secret else f"The key in {path} is kept.")
-    say(f"Identity  {key.identity}")
-    say(f"Locker    {locker}")
+        line = f"Made {path}. Back it up: only this key opens its locker, which holds all that it sends."
+    where = None if from_secret else str(path)
+    facts = {"identity": key.identity, "locker_id": locker, "file": where, "created": created}
+    say_result(as_json, facts, line, f"Identity  {key.identity}", f"Locker    {locker}")
 
 
 def _create(path: Path) -> bool:

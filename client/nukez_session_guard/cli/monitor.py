@@ -10,8 +10,9 @@ from ..verification.nodes import check_node_urls
 from ..verification.report import EXIT_STATUS
 from ..verification.trust import Pins
 from ..verification.trusted_keys import identities
+from .options import AnchorSignerOption, LogKeyOption, RpcOption
 from .terminal import JsonOption, UrlOption, complain, say
-from .verify import AnchorSignerOption, LogKeyOption, RpcOption, show_checks
+from .verify import show_checks
 
 
 def command(
@@ -51,7 +52,4 @@ def _show(found: Round, as_json: bool, heading: bool) -> None:
     if heading:
         say(time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime()))
     show_checks(found.checks)
-    for note in found.notes:
-        say(note)
-    for path in found.evidence:
-        say(f"Evidence: {path}")
+    say(*found.notes, *(f"Evidence: {path}" for path in found.evidence))

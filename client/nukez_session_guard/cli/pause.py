@@ -6,7 +6,7 @@ import typer
 
 from ..home.folder import home_folder
 from ..home.pause import pause, pause_reason
-from .terminal import JsonOption, say, say_json
+from .terminal import JsonOption, say_result
 
 
 def command(
@@ -19,8 +19,5 @@ def command(
     """Halt hooked agents at their next step, until `nukez resume`."""
     home = Path(home_folder())  # not the settings: a damaged settings file must not disable the stop switch
     pause(home, " ".join(reason or ()) or os.environ.get("NUKEZ_ALERT", ""))
-    if as_json:
-        say_json({"paused": pause_reason(home)})
-    else:
-        say(f"Paused: {pause_reason(home)}")
-        say("Hooked agents on this machine halt at their next step. `nukez resume` lets them go on.")
+    what_next = "Hooked agents on this machine halt at their next step. `nukez resume` lets them go on."
+    say_result(as_json, {"paused": pause_reason(home)}, f"Paused: {pause_reason(home)}", what_next)

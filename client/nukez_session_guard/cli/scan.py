@@ -23,28 +23,17 @@ from ..locker.consent import Consent
 from ..sessions import catalog
 from ..verdicts.comparing import changes_among
 from ..verdicts.survey import chosen_project, judge, known_transcripts, name_sessions, survey
+from .options import OnlyOption, PathsArgument, RenameOption
 from .page_files import page_path, save_page
 from .reports.scan import report
-from .terminal import JsonOption, UrlOption, complain, console, say, say_json
+from .terminal import JsonOption, UrlOption, complain, console, say, say_json, warn
 
 NOTHING_READ = 1
-
-PathsArgument = Annotated[
-    list[Path] | None,
-    typer.Argument(metavar="[PATH]...", help="Transcripts, or folders of them. Default: the whole record."),
-]
-ProjectsOption = Annotated[
-    list[str] | None,
-    typer.Option("--project", "--only", metavar="NAME", help="Only this project. Repeatable."),
-]
-RenameOption = Annotated[
-    str | None, typer.Option("--as", metavar="NAME", help="Put the sessions under this one name.")
-]
 
 
 def command(
     paths: PathsArgument = None,
-    only: ProjectsOption = None,
+    only: OnlyOption = None,
     project: RenameOption = None,
     since: Annotated[
         str | None,
@@ -102,8 +91,7 @@ def command(
         projects, changes = survey(settings, shown, transcripts), changes_among(settings.home, shown)
         idle = 0 if only else len(scan.idle)
         _print_report(report(projects, changes, record, idle, only or [], details=details))
-    for warning in warnings:
-        complain(f"warning: {warning}")
+    warn(*warnings)
     if not found:
         raise typer.Exit(NOTHING_READ)
     tell = complain if json else say
@@ -114,12 +102,11 @@ def command(
 
 
 def _attest(
-    settings: Settings, sessions: list[LocalSession], past: list[LocalSession], tell: Callable[[str], None]
+    settings: Settings, sessions: list[LocalSession], past: list[LocalSession], tell: Callable[..., None]
 ) -> None:
     from ..recording.recorder import backfill
 
-    for line in backfill(settings, sessions, past).lines():
-        tell(line)
+    tell(*backfill(settings, sessions, past).lines())
     if private := Consent(settings).private({each.project for each in sessions}):
         tell(f"Not sent, as excluded or outside the scope of `nukez init`: {', '.join(sorted(private))}")
 
@@ -180,13 +167,11 @@ def _print_report(lines: Iterable[str]) -> None:
 
 
 def _write_html(
-    settings: Settings, path: Path, judged: list[Session], anonymize: bool, tell: Callable[[str], None]
+    settings: Settings, path: Path, judged: list[Session], anonymize: bool, tell: Callable[..., None]
 ) -> None:
     from .reports.html import html_report
 
     page, key = html_report(settings, judged, anonymize)
     save_page(path, page, tell)
     if key:
-        tell("For your eyes only, since the report does not say so:")
-    for line in key:
-        tell(f"  {line}")
+        tell("For your eyes only, since the report does not say so:", *(f"  {line}" for line in key))

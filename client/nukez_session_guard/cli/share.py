@@ -7,11 +7,11 @@ from nukez_analysis.dates import day
 from nukez_protocol.limits import MAX_TOKEN_SECONDS
 from nukez_protocol.tokens import is_loopback
 
-from ..errors import InputError
 from ..fleet import team
 from ..home.settings import load_settings
-from ..signing.keys import find_key, load_key
-from .terminal import JsonOption, UrlOption, complain, say, say_json
+from ..signing.handler import require_key
+from ..signing.keys import load_key
+from .terminal import JsonOption, UrlOption, complain, say, say_json, say_result
 
 
 def command(
@@ -28,13 +28,10 @@ def command(
     """Print a token that lets a teammate read your locker."""
     settings = load_settings(url=url)
     if revoke:
-        if (key := find_key(settings)) is None:
-            raise InputError("there is no key here, so nothing to revoke: set NUKEZ_KEY_FILE or NUKEZ_HOME")
-        team.revoke(settings, key)
-        if as_json:
-            say_json({"revoked": True})
-        else:
-            say(f"{settings.url} has ended every token and dashboard link that you made for it.")
+        no_key = "there is no key here, so nothing to revoke: set NUKEZ_KEY_FILE or NUKEZ_HOME"
+        team.revoke(settings, require_key(settings, no_key))
+        ended = f"{settings.url} has ended every token and dashboard link that you made for it."
+        say_result(as_json, {"revoked": True}, ended)
         return
     token, expires_at = team.share(settings, load_key(settings), days, time.time())
     if as_json:

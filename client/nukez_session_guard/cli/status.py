@@ -27,10 +27,9 @@ from ..status.project import (
 from ..status.team import team_status
 from ..verdicts.describing import choice_in_words, span_in_words
 from .formats import StatusFormatOption, chosen_format, say_bytes, say_markdown
+from .options import OfflineOption, ProjectOption, TeamNameOption, TeamOption
 from .reports.team import status_lines
 from .reports.verdict import (
-    OfflineOption,
-    ProjectOption,
     baseline_lines,
     command_for,
     fresh_project,
@@ -40,7 +39,6 @@ from .reports.verdict import (
     period_lines,
     show,
 )
-from .team_options import TeamNameOption, TeamOption
 from .terminal import JsonOption, UrlOption, complain, say_json
 
 

@@ -4,7 +4,6 @@ import getpass
 import os
 import time
 from contextlib import suppress
-from enum import StrEnum
 from typing import Annotated, Any
 
 import typer
@@ -12,7 +11,7 @@ import typer
 from nukez_analysis.dates import minute
 from nukez_analysis.words import count
 from nukez_protocol.invites import InviteCode
-from nukez_protocol.records import Projects
+from nukez_protocol.records import Projects, Role
 from nukez_protocol.tokens import is_loopback
 
 from ..errors import InputError
@@ -37,12 +36,22 @@ from ..teams.store import Team, TeamStore, at_service
 from ..verification.nodes import check_node_urls
 from .app import new_app
 from .flush import exit_status
+from .options import OfflineOption, RpcOption, TeamNameOption
 from .records import showing_records
 from .reports.team import projects_in_words, roster_lines
-from .reports.verdict import OfflineOption, show
-from .team_options import TeamNameOption
-from .terminal import JsonOption, UrlOption, YesOption, complain, confirm, read_secret, say, say_json
-from .verify import RpcOption
+from .reports.verdict import show
+from .terminal import (
+    JsonOption,
+    UrlOption,
+    YesOption,
+    complain,
+    confirm,
+    read_secret,
+    say,
+    say_json,
+    say_result,
+    warn,
+)
 
 command = new_app("Share sessions with a team, so that `--team` works for status, fleet, compare and open.")
 
@@ -60,12 +69,6 @@ _GUEST_KEY = (
 @command.callback()
 def _show_records(context: typer.Context) -> None:
     context.with_resource(showing_records())
-
-
-class RoleChoice(StrEnum):
-    ADMIN = "admin"
-    MEMBER = "member"
-    AGENT = "agent"
 
 
 @command.command()
@@ -87,21 +90,21 @@ def create(
     facts = _place(team, key.identity)
     if chosen and chosen != "all":
         _warn_of_unknown_projects(plan_sharing(settings, chosen, "admin"))
-    if as_json:
-        say_json(facts)
-        return
-    say(f"Founded {facts['name']} ({team.id}) at {team.url}, with {facts['member']} as its admin.")
-    say(f"You share {projects_in_words(facts['projects'])} with the team: `nukez team share` changes that.")
-    for line in _unless_hooks_send(settings, team):
-        say(line)
-    say("Next: `nukez team invite NAME` prints the code to send to a teammate.")
+    say_result(
+        as_json,
+        facts,
+        f"Founded {facts['name']} ({team.id}) at {team.url}, with {facts['member']} as its admin.",
+        f"You share {projects_in_words(facts['projects'])} with the team: `nukez team share` changes that.",
+        *_unless_hooks_send(settings, team),
+        "Next: `nukez team invite NAME` prints the code to send to a teammate.",
+    )
 
 
 @command.command()
 def invite(
     member: Annotated[str, typer.Argument(help="The newcomer's name. A name in use gets a further key.")],
     role: Annotated[
-        RoleChoice | None,
+        Role | None,
         typer.Option(
             help="An admin also invites and removes. An agent, as for CI, only shares. "
             "Default: member, or agent for an agent's name."
@@ -125,7 +128,7 @@ def invite(
     team, member = changes.newest(settings, key, team), member.strip()
     own = _suggestion(settings, team.roster.places[key.identity].projects)
     suggested = _chosen(projects, False, False) or own
-    given = role.value if role else changes.default_role(team.roster, member)
+    given = role or changes.default_role(team.roster, member)
     code, expires_at = changes.invite(settings, key, team, member, given, suggested, days * 86400)
     if as_json:
         facts = {"team": team.id, "member": member, "role": given, "projects": suggested}
@@ -173,7 +176,7 @@ def join(
 
     for name in ("NUKEZ_URL", "NUKEZ_LOG_KEY") if is_new else ():
         if os.environ.get(name, "").strip():
-            complain(f"warning: {name} is set in this shell, and wins over the team's service: unset it")
+            warn(f"{name} is set in this shell, and wins over the team's service: unset it")
     facts = _place(team, key.identity)
     lines = [f"You are in {facts['name']} as {facts['member']} ({facts['role']}).", *delivery.lines()]
     if guest:
@@ -212,8 +215,7 @@ def list_(offline: OfflineOption = False, url: UrlOption = None, as_json: JsonOp
             show(*roster_lines(team))
         if not teams:
             say("You are in no team. `nukez team create NAME` founds one.")
-        for trouble in troubles if not teams else ():
-            complain(trouble)
+            complain(*troubles)
     raise typer.Exit(EXIT_STATUS["stale"] if troubles or any(team["problems"] for team in teams) else 0)
 
 
@@ -293,23 +295,16 @@ def remove(
     for each in keys:
         team = changes.remove(settings, key, team, each, cutoff)
     places = team.roster.places
-    cutoffs = {each: places[each].cutoff for each in keys if each in places}
-    if as_json:
-        invites = [each for each in keys if each not in places]
-        say_json(
-            {
-                "team": team.id,
-                "removed": [{"key": k, "cutoff": c} for k, c in cutoffs.items()],
-                "invites": invites,
-            }
-        )
-        return
-    for each in keys:
-        if each in places:
-            kept = f"The team ignores what it sent from entry {cutoffs[each]} of the log on."
-            say(f"Removed {places[each].member}'s key {each}. {kept}")
-        else:
-            say(f"Withdrew an invite for {team.roster.invites[each].member}.")
+    removed = [{"key": each, "cutoff": places[each].cutoff} for each in keys if each in places]
+    facts = {"team": team.id, "removed": removed, "invites": [each for each in keys if each not in places]}
+    say_result(as_json, facts, *(_removal_line(team, each) for each in keys))
+
+
+def _removal_line(team: Team, key: str) -> str:
+    if not (place := team.roster.places.get(key)):
+        return f"Withdrew an invite for {team.roster.invites[key].member}."
+    kept = f"The team ignores what it sent from entry {place.cutoff} of the log on."
+    return f"Removed {place.member}'s key {key}. {kept}"
 
 
 @command.command()
@@ -368,7 +363,7 @@ def _scope_lines(settings: Settings) -> list[str]:
 
 def _warn_of_unknown_projects(plan: Plan) -> None:
     for project in (project for project, sessions in plan.sent.items() if not sessions):
-        complain(f"warning: this machine has no session of {project}: is that the project's name?")
+        warn(f"this machine has no session of {project}: is that the project's name?")
 
 
 def _login_name() -> str:
@@ -387,8 +382,6 @@ def _finish(
     facts: dict[str, Any], lines: list[str], delivery: Delivery, as_json: bool, *, failed: bool = False
 ) -> None:
     """Exits as `nukez flush` does."""
-    if as_json:
-        say_json(facts | {"delivered": delivery.delivered, "error": delivery.error and str(delivery.error)})
-    for line in () if as_json else lines:
-        say(line)
+    sent = {"delivered": delivery.delivered, "error": delivery.error and str(delivery.error)}
+    say_result(as_json, facts | sent, *lines)
     raise typer.Exit(1 if failed else exit_status(delivery))

@@ -1,15 +1,5 @@
-"""The options with which commands choose a team."""
+"""The team options, until `open` takes them from `options` as the other commands do."""
 
-from typing import Annotated
+from .options import TeamNameOption, TeamOption
 
-import typer
-
-TeamOption = Annotated[bool, typer.Option("--team", help="Use the sessions that your team shares.")]
-TeamNameOption = Annotated[
-    str | None,
-    typer.Option(
-        "--team-name",
-        metavar="NAME",
-        help="Which team, by name or id, if you are in several. Default: NUKEZ_TEAM.",
-    ),
-]
+__all__ = ["TeamNameOption", "TeamOption"]

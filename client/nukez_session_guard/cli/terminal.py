@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from nukez_terminal import JsonOption as JsonOption
 from nukez_terminal import YesOption as YesOption
 from nukez_terminal import complain as complain
 from nukez_terminal import confirm as confirm
@@ -18,19 +19,31 @@ from ..home.files import decode_text
 if TYPE_CHECKING:
     from rich.console import Console
 
-JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
 UrlOption = Annotated[
     str | None,
     typer.Option("--url", metavar="URL", help="The service. Default: NUKEZ_URL, or the saved one."),
 ]
-
 _LONGEST_SECRET = 1 << 20
 
 
-def say(line: object = "") -> None:
-    """Print one line of the result, unwrapped, so that ids and commands can be copied."""
+def say(*lines: object) -> None:
+    """Print lines of the result, unwrapped, so that ids and commands can be copied."""
     encoding = sys.stdout.encoding or "utf-8"
-    print(plain(line).encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    for line in lines:
+        print(plain(line).encode(encoding, "backslashreplace").decode(encoding), flush=True)
+
+
+def say_result(as_json: bool, value: object, *lines: object) -> None:
+    """Print `value` for a program, or `lines` for a person."""
+    if as_json:
+        say_json(value)
+    else:
+        say(*lines)
+
+
+def warn(*warnings: str) -> None:
+    complain(*(f"warning: {warning}" for warning in warnings))
 
 
 def read_secret(argument: str, what: str) -> str:

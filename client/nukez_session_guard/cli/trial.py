@@ -36,12 +36,13 @@ from ..trials.tries import Tries
 from ..trials.widening import AGREED, agreement_key, permissions, read_widening
 from ..trials.workspace import Site
 from .app import new_app
-from .formats import Format, FormatOption, chosen_format, say_markdown
+from .formats import Format, FormatOption, chosen_format, say_as
+from .options import WaitOption
 from .page_files import page_path, save_page
 from .records import showing_records
 from .reports import trial as report
 from .reports.answer_pages import trial_page
-from .reports.evidence import check_evidence_path, evidence_lines, save_evidence, unanchored_warning
+from .reports.evidence import check_evidence_path, save_evidence, tell_of_evidence
 from .terminal import JsonOption, YesOption, complain, confirm, say, say_json
 
 _INCOMPLETE, _WORSE = 3, 5
@@ -109,10 +110,8 @@ def tasks(
         for each in make_tasks(site, Rules("", check, setup, time_limit), count, depth):
             complain(report.making_line(each))
             found.append(each)
-    made, dropped = (
-        [it for it in found if isinstance(it, Made)],
-        [it for it in found if isinstance(it, Dropped)],
-    )
+    made = [each for each in found if isinstance(each, Made)]
+    dropped = [each for each in found if isinstance(each, Dropped)]
     notes = []
     if len(made) < count and repository.is_shallow():
         notes.append("This clone is shallow: `git fetch --unshallow` brings more commits.")
@@ -129,8 +128,8 @@ def tasks(
     if not made:
         why = f"dropped {', '.join(report.reasons(dropped))}" if dropped else "there is none with a parent"
         raise InputError(" ".join([f"no commit makes a task: {why}.", *notes]))
-    for line in () if as_json else (*notes, *report.made_lines(made, dropped, tasks_folder(repository))):
-        say(line)
+    if not as_json:
+        say(*notes, *report.made_lines(made, dropped, tasks_folder(repository)))
 
 
 @command.command()
@@ -218,10 +217,8 @@ def repeat(
         earlier = Earlier(plan, [StoredTry(each.trial, dict(each.snapshot)) for each in tries])
         # A stranger's plan never turns the sandbox off.
         repository, kind = Repository.around(Path.cwd()), SandboxKind.SRT
-        found, project = (
-            tasks_of(plan, read_tasks(tasks_folder(repository))),
-            _project_of(settings, repository),
-        )
+        found = tasks_of(plan, read_tasks(tasks_folder(repository)))
+        project = _project_of(settings, repository)
         terms, last_budget = terms or [*map(terms_of, plan.arms)], plan.limits.get("budget")
     else:
         old = Trials(settings.home).find(name)
@@ -234,11 +231,8 @@ def repeat(
             complain(f"In {now}, {term} has changed since the earlier trial.")
     dollars = _dollars(last_budget if budget is None else budget)
     site = _open_site(settings, repository, sandbox or kind, widen)
-    _propose(
-        Proposal(site, project, arms, found, earlier.plan.repeats, dollars, earlier),
-        _Manner(jobs, unregistered, as_json),
-        yes,
-    )
+    proposal = Proposal(site, project, arms, found, earlier.plan.repeats, dollars, earlier)
+    _propose(proposal, _Manner(jobs, unregistered, as_json), yes)
 
 
 @command.command()
@@ -247,9 +241,7 @@ def show(
     evidence: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write a file that anyone can verify.")
     ] = None,
-    wait: Annotated[
-        float, typer.Option(metavar="SECONDS", min=0, help="With --evidence: how long to wait for an anchor.")
-    ] = 300.0,
+    wait: WaitOption = 300.0,
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write a page, with each task's diffs.")
     ] = None,
@@ -321,8 +313,7 @@ def _open_site(settings: Settings, repository: Repository, kind: SandboxKind, wi
 
 def _propose(proposal: Proposal, manner: _Manner, yes: bool) -> NoReturn:
     registry = None if manner.unregistered else registry_for(proposal.site.settings, proposal.project)
-    for line in report.proposal_lines(proposal, manner.jobs, registry):
-        complain(line)
+    complain(*report.proposal_lines(proposal, manner.jobs, registry))
     confirm("Run this trial?", yes, "Nothing was run.")
     with _interruptible():
         trial = proposal.accept(complain)
@@ -361,20 +352,12 @@ def _answer(
     rounds: Sequence[Trial], format: Format, *, with_tasks: bool, evidence: dict[str, Any] | None = None
 ) -> NoReturn:
     facts = report.trial_facts(rounds)
-    if format == "json":
-        say_json(facts | {"evidence": evidence} if evidence else facts)
-    elif format == "markdown":
-        say_markdown(report.answer_markdown(rounds[0], facts))
-        for line in evidence_lines(evidence) if evidence else ():
-            complain(line)
-    else:
-        for line in report.answer_lines(rounds[0], facts, with_tasks=with_tasks):
-            say(line)
-        for line in evidence_lines(evidence) if evidence else ():
-            say(line)
+    lines = report.answer_lines(rounds[0], facts, with_tasks=with_tasks)
+    value = facts | {"evidence": evidence} if evidence else facts
+    say_as(format, value, report.answer_markdown(rounds[0], facts), lines)
+    if evidence:
+        tell_of_evidence(format, evidence)
     is_unanchored = evidence and evidence["unanchored"]
-    if evidence and is_unanchored:
-        complain(unanchored_warning(evidence))
     findings = {each["finding"] for each in (facts, *facts.get("against_earlier", ()))}
     is_incomplete = is_unanchored or facts["missing"] or findings & {"incomplete", "unconfirmed"}
     raise typer.Exit(_WORSE if "worse" in findings else _INCOMPLETE if is_incomplete else 0)

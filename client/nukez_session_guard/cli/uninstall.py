@@ -46,8 +46,7 @@ def command(yes: YesOption = False, as_json: JsonOption = False) -> None:
         if home.exists():
             say(f"To forget everything, delete {home}")
     name_remaining_plugins()
-    for error in errors:
-        complain(f"nukez: {error}")
+    complain(*(f"nukez: {error}" for error in errors))
     raise typer.Exit(2 if errors else 0)
 
 

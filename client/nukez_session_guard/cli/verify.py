@@ -8,22 +8,10 @@ from ..locker.verifying import verify
 from ..verification.evidence.comparison import ComparisonVerification
 from ..verification.evidence.trial import TrialVerification
 from ..verification.report import EXIT_STATUS, Check, Verification
+from .options import AnchorSignerOption, LogKeyOption, RpcOption
 from .page_files import page_path, save_page
 from .reports.compare import comparison_lines
 from .terminal import JsonOption, UrlOption, complain, say, say_json
-
-LogKeyOption = Annotated[
-    str | None, typer.Option("--log-key", metavar="KEY", help="Believe this log key, and no saved one.")
-]
-AnchorSignerOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--anchor-signer", metavar="KEY", help="Believe this anchor signer, and no saved one. Repeatable."
-    ),
-]
-RpcOption = Annotated[
-    list[str] | None, typer.Option("--rpc", metavar="URL", help="A chain node to ask. Repeatable.")
-]
 
 _LABELS = {"passed": "passed", "failed": "FAILED", "not_checked": "not checked"}
 
@@ -70,16 +58,12 @@ def command(
     if as_json:
         say_json(verification.to_dict())
     else:
-        say(verification.headline(offline))
-        say()
+        say(verification.headline(offline), "")
         if answer := [*_answer_lines(verification)]:
-            for line in (*answer, ""):
-                say(line)
+            say(*answer, "")
         show_checks(verification.checks)
         if notes := [note for note in verification.notes if note not in verification.weak_chains]:
-            say()
-            for note in notes:
-                say(note)
+            say("", *notes)
     if html:
         from .reports.answer_pages import verification_page
 

@@ -23,8 +23,8 @@ from ..errors import TranscriptError
 from ..history.projects import check_name
 from ..home.settings import load_settings
 from ..recording.watching import Watcher
+from .options import OnlyOption, PathsArgument, RenameOption
 from .reports.scan import STATE_STYLES
-from .scan import PathsArgument, ProjectsOption, RenameOption
 from .terminal import UrlOption, complain, console, plain
 
 _POLL_SECONDS = 1.0
@@ -36,7 +36,7 @@ _RATES = {"read:edit": READS_PER_CHANGE, "research": RESEARCH_PER_CHANGE, "blind
 
 def command(
     paths: PathsArgument = None,
-    only: ProjectsOption = None,
+    only: OnlyOption = None,
     project: RenameOption = None,
     attest: Annotated[
         bool | None,

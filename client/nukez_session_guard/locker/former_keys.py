@@ -20,11 +20,7 @@ class FormerKeys:
         successor: str | None = self._database.value(query, identity)
         return successor
 
-    def is_replaced(self, identity: str) -> bool:
-        return self.successor(identity) is not None
-
     def add(self, former: str, successor: str) -> None:
         """The successor also inherits the former key's own predecessors."""
         rows = [(successor, each) for each in (*self.of(former), former)]
-        with self._database.writing() as connection:
-            connection.executemany("INSERT OR IGNORE INTO former_keys VALUES (?, ?)", rows)
+        self._database.write_each("INSERT OR IGNORE INTO former_keys VALUES (?, ?)", rows)

@@ -21,7 +21,6 @@ from ..locker.fetching import FetchResult, attempt
 from ..locker.former_keys import FormerKeys
 from ..locker.outbox import Outbox
 from ..locker.streams import Queued, Streams
-from ..service.client import ServiceClient
 from ..signing.handler import SigningHandler
 from ..signing.keys import load_key
 from ..verdicts import Baseline, load_baseline, refresh_baseline
@@ -65,7 +64,7 @@ class Recorder:
         """A session that outlasts `nukez key rotate` goes on under the new key."""
         if self._given:
             return self._given
-        if not self._configured or FormerKeys(self.settings.home).is_replaced(self._configured.identity):
+        if not self._configured or FormerKeys(self.settings.home).successor(self._configured.identity):
             self._configured = SigningHandler(load_key(self.settings))
         return self._configured
 
@@ -170,11 +169,7 @@ def backfill(settings: Settings, sessions: Sequence[LocalSession], past: Sequenc
     moved = sum(each.project not in before[each.id] for each in sessions if each.id in before)
     recorder = Recorder(settings)
 
-    def learn(client: ServiceClient) -> tuple[str, ...]:
-        Erasures(settings).learn(client, recorder.signer)
-        return ()
-
     if sessions and not Consent(settings).missing:  # An erased session would take a number in its series.
-        attempt(settings, _LEARNING_SECONDS, learn)
+        attempt(settings, _LEARNING_SECONDS, lambda client: Erasures(settings).learn(client, recorder.signer))
     signed = recorder.backfill(sessions, time.time(), past)
     return Backfill(signed, moved, deliver(settings, _DELIVERY_SECONDS))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from nukez_analysis.comparison import FEWEST_SESSIONS, MARGIN, Change, Comparison, MetricAnswer, Selector
 from nukez_analysis.comparison.selectors import models_among, value_of
+from nukez_analysis.costs import dollars
 from nukez_analysis.dates import day
 from nukez_analysis.session import Session
 
@@ -48,8 +49,8 @@ def _rows(comparison: Comparison) -> Iterator[list[str]]:
     yield _row("tokens per session", "{:,}".format, a.tokens_per_session, b.tokens_per_session)
     yield _row("tokens per change", "{:,}".format, a.tokens_per_change, b.tokens_per_change)
     if a.cost and b.cost:
-        yield _row("dollars in all", _dollars, a.cost.cost_usd, b.cost.cost_usd)
-        yield _row("dollars per change", _dollars, a.cost.cost_per_change_usd, b.cost.cost_per_change_usd)
+        yield _row("dollars in all", dollars, a.cost.cost_usd, b.cost.cost_usd)
+        yield _row("dollars per change", dollars, a.cost.cost_per_change_usd, b.cost.cost_per_change_usd)
         yield _row("read from cache", "{:.1%}".format, a.cost.cache_share, b.cost.cache_share)
 
 
@@ -124,7 +125,3 @@ def _metric(metric: MetricAnswer) -> list[str]:
 
 def _row(label: str, form: Callable[[float], str], *values: float | None) -> list[str]:
     return [label, *("-" if each is None else form(each) for each in values), "", "", ""]
-
-
-def _dollars(amount: float) -> str:
-    return f"${amount:,.2f}" if amount >= 0.1 else f"${amount:.4f}"

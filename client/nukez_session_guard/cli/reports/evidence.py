@@ -11,6 +11,7 @@ from ...home.installation import public_source
 from ...locker.evidence import WrittenComparison
 from ...locker.gathering import Written
 from ...verification.evidence.comparison import could_have_been_chosen
+from ..terminal import complain, say, warn
 
 
 def check_evidence_path(path: Path) -> None:
@@ -39,7 +40,16 @@ def verify_command(name: str, options: Sequence[str]) -> str:
     return shlex.join(["nukez", "verify", f"./{name}" if name.startswith("-") else name, *options])
 
 
-def evidence_lines(facts: dict[str, Any]) -> Iterator[str]:
+def tell_of_evidence(format: str, facts: dict[str, Any], *more: str) -> None:
+    """These lines are for the author, so they stay out of Markdown that is to be passed on."""
+    if format != "json":
+        (say if format == "text" else complain)(*_evidence_lines(facts), *more)
+    if facts["unanchored"]:
+        unanchored = f"{facts['unanchored']:,} of {facts['receipts']:,} receipts"
+        warn(f"{unanchored} have no anchor yet: run this again before you send it")
+
+
+def _evidence_lines(facts: dict[str, Any]) -> Iterator[str]:
     projects = facts["projects"]
     yield ""
     yield (
@@ -54,13 +64,6 @@ def evidence_lines(facts: dict[str, Any]) -> Iterator[str]:
         yield "Its reader needs the client, which is on no package registry: tell them where you got it."
     if not (facts["on_public_chain"] or facts["unanchored"]):
         yield "It is on no public chain, so nobody else can check its dates."
-
-
-def unanchored_warning(facts: dict[str, Any]) -> str:
-    return (
-        f"warning: {facts['unanchored']:,} of {facts['receipts']:,} receipts have no anchor yet: "
-        "run this again before you send it"
-    )
 
 
 def comparison_facts(written: WrittenComparison, left_out: Sequence[str]) -> dict[str, Any]:

@@ -5,14 +5,13 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterator, Sequence
-from typing import Annotated
 
-import typer
 from rich.text import Text
 
 from nukez_analysis.costs import cost_in_words
 from nukez_analysis.fallbacks import fallbacks_in_words
 from nukez_analysis.session import Session
+from nukez_analysis.words import first_few
 
 from ...drift import DriftReport
 from ...errors import InputError
@@ -23,17 +22,6 @@ from ...verdicts.describing import choice_in_words, span_in_words
 from ..terminal import complain, console, plain
 from .scan import STATE_STYLES
 
-ProjectOption = Annotated[
-    str | None,
-    typer.Option(
-        "--project", metavar="NAME", help="Default: NUKEZ_PROJECT, or the working folder's project."
-    ),
-]
-AgentOption = Annotated[
-    str | None, typer.Option("--agent", metavar="NAME", help="One agent's baseline, such as codex.")
-]
-OfflineOption = Annotated[bool, typer.Option("--offline", help="Use saved receipts, and ask no service.")]
-
 STYLES = STATE_STYLES | {
     "silent": "yellow",
     "stale": "bold yellow",
@@ -41,7 +29,6 @@ STYLES = STATE_STYLES | {
     "paused": "bold red",
 }
 
-_PROJECTS_NAMED = 10
 _LABEL_WIDTH = 12
 _NARROWEST = 40
 
@@ -115,9 +102,8 @@ def nothing_recorded(settings: Settings, project: str) -> str:
     known = [name for name in known_projects(settings) if name != project]
     if not known:
         return f"no session of {project} is recorded: run `nukez init`"
-    names = ", ".join(known[:_PROJECTS_NAMED]) + (", ..." if len(known) > _PROJECTS_NAMED else "")
     return (
-        f"no session of {project} is recorded: give --project one of {names}. "
+        f"no session of {project} is recorded: give --project one of {first_few(known)}. "
         "If you have not run `nukez init` yet, that records new sessions"
     )
 
