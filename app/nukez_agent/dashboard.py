@@ -24,6 +24,7 @@ from nukez_protocol.submission import Oev
 from .errors import Unavailable
 
 _MOST_IN_A_THREAD = 200  # signed texts. So few take less time than starting a process does
+_OWNER = "owner"  # A locker's keys are one person's. A team's get their members' names from its roster.
 _FAILED = "this dashboard could not be worked out: its operator should run `nukez-agent audit`"
 
 
@@ -45,8 +46,7 @@ class Order(msgspec.Struct):
 
     snapshots: list[StoredSnapshot]
     records: list[StoredRecord]
-    partial: bool  # there are older sessions than these
-    stamp: str
+    notes: dict[str, object]  # handed on to the page as they are
     now: float
     since: float
     before: float
@@ -73,7 +73,9 @@ async def work_out(order: Order) -> bytes:
 
 def _document(order: Order) -> bytes:
     copies = (
-        Session.parse(parse_signed_text(s.text), s.signer, receipt_id=s.receipt_id, log_index=s.log_index)
+        Session.parse(
+            parse_signed_text(s.text), s.signer, _OWNER, receipt_id=s.receipt_id, log_index=s.log_index
+        )
         for s in order.snapshots
     )
     try:
@@ -84,7 +86,7 @@ def _document(order: Order) -> bytes:
     except ProtocolError:
         raise Unavailable(_FAILED) from None
     data = page_data(sessions, order.now, Names(anonymize=False), roster, order.since, order.before)
-    text = json.dumps(data | {"partial": order.partial, "stamp": order.stamp}, separators=(",", ":"))
+    text = json.dumps(data | order.notes, separators=(",", ":"))
     return gzip.compress(text.encode(), compresslevel=1)
 
 

@@ -2,6 +2,7 @@
 
 import re
 import time
+from urllib.parse import parse_qsl, urlsplit
 
 from nukez_protocol import locker_id, sign_read_token
 from nukez_protocol.tokens import sign_team_token
@@ -34,6 +35,14 @@ def data(service, key, team_id=None, **query):
     )
     answer = service.http.get(path, headers=headers, params=query).raise_for_status()
     return answer.json() if answer.content else None
+
+
+def opened(service, machine):
+    """What the link that `nukez open` gives would draw."""
+    link = dict(parse_qsl(urlsplit(machine.nukez("open", "--json").json["url"]).fragment))
+    tokens = ",".join(link[name] for name in ("token", "former") if name in link)
+    headers = {"Authorization": f"Bearer {tokens}"}
+    return service.http.get(f"/dashboard/{link['locker']}/data", headers=headers).raise_for_status().json()
 
 
 def visit(page, service, key, **timing):

@@ -1,25 +1,51 @@
 """Who may read: the checks of a bearer token, for a locker and for a team."""
 
+from contextlib import suppress
+
 from fastapi import Request
 
 import nukez_protocol
 from nukez_protocol.errors import InvalidToken, NotAMember
+from nukez_protocol.limits import MAX_WILLS
 from nukez_protocol.roster import NOT_A_MEMBER
 from nukez_protocol.tokens import ReadToken, TeamToken, check_read_token, check_team_token
 
 from ..errors import Refused
 from ..log.standing import retired_detail
-from ..storage.access import find_retired
+from ..storage.access import find_retired, is_heir
 from ..storage.database import Connection
 from ..storage.lockers import revoked_before
 from ..storage.rosters import read_roster
 from .context import context_of
 
+_NEEDS_READ_TOKEN = "a locker needs a read token"
+
 
 async def open_locker(request: Request, locker_id: str) -> str:
     """Raise unless the request has a good read token of this locker's owner. Returns that key."""
+    return await _open_locker(request, locker_id, _bearer(request, _NEEDS_READ_TOKEN))
+
+
+async def open_own_lockers(request: Request, locker_id: str) -> tuple[list[str], bool]:
+    """The owner's token may be followed, after commas, by those of the keys that it replaced.
+
+    Returns the lockers that open, and whether that is all of them. A former key's locker needs both that
+    key's token and its heir's, so that neither key reads it alone.
+    """
+    context, (own, *formers) = context_of(request), _bearer(request, _NEEDS_READ_TOKEN).split(",")
+    heir, keys = await _open_locker(request, locker_id, own), set()
+    for token in formers[-MAX_WILLS:]:
+        with suppress(InvalidToken):
+            grant = check_read_token(token, context.settings.answers_to, context.clock())
+            async with context.database.reading() as connection:
+                if await is_heir(connection, heir, grant.signer_identity):
+                    await _check_not_revoked(connection, grant)
+                    keys.add(grant.signer_identity)
+    return [locker_id, *map(nukez_protocol.locker_id, sorted(keys))], len(keys) == len(formers)
+
+
+async def _open_locker(request: Request, locker_id: str, token: str) -> str:
     context = context_of(request)
-    token = _bearer(request, "a locker needs a read token")
     grant = check_read_token(token, context.settings.answers_to, context.clock())
     require_owner(grant.signer_identity, locker_id)
     async with context.database.reading() as connection:
@@ -62,5 +88,9 @@ async def _check_not_ended(connection: Connection, grant: ReadToken | TeamToken)
     key = grant.signer_identity
     if await find_retired(connection, [key]):
         raise Refused("key_retired", retired_detail(key))
-    if grant.issued_at < await revoked_before(connection, nukez_protocol.locker_id(key)):
+    await _check_not_revoked(connection, grant)
+
+
+async def _check_not_revoked(connection: Connection, grant: ReadToken | TeamToken) -> None:
+    if grant.issued_at < await revoked_before(connection, nukez_protocol.locker_id(grant.signer_identity)):
         raise InvalidToken("the key's owner has revoked this token: ask for a new one")

@@ -5,7 +5,6 @@ from urllib.parse import urlencode
 
 import typer
 
-from nukez_protocol.documents import Project
 from nukez_protocol.limits import MAX_TOKEN_SECONDS
 
 from ..errors import InputError, ServiceError
@@ -13,7 +12,8 @@ from ..history import History
 from ..home.files import write_file
 from ..home.settings import Settings, load_settings
 from ..locker.fetching import has_service
-from ..locker.former_keys import FormerKeys
+from ..locker.streams import Streams
+from ..ownership.heirs import former_tokens
 from ..service.client import ServiceClient
 from ..sessions import catalog
 from ..signing.handler import SigningHandler
@@ -109,12 +109,17 @@ def _locker_link(settings: Settings, project: str | None, seconds: int, even_if_
     token = signer.read_token(settings.service_url(), seconds)
     # Asking first turns a service that is down, or that refuses the token, into a line here.
     with ServiceClient(settings.service_url()) as client:
-        listed = client.projects(signer.locker_id, token)
-    rotated = "yes" if FormerKeys(settings.home).of(key.identity) else None
-    if rotated and not even_if_empty and not any(project in (None, each.project_id) for each in listed):
-        raise _NothingSentError("your earlier keys signed all of it, and only a locker's own key opens it")
-    _check_project(project, listed, "locker")
-    return _link(settings.url, token=token, locker=signer.locker_id, rotated=rotated, project=project)
+        listed = [each.project_id for each in client.projects(signer.locker_id, token)]
+    tokens = former_tokens(settings, key.identity, seconds)
+    if not (all(tokens) or even_if_empty or any(project in (None, name) for name in listed)):
+        raise _NothingSentError(
+            "your earlier keys signed all of it, and this machine can't open their lockers"
+        )
+    _check_project(project, listed + (Streams(settings).projects(key.identity) if tokens else []), "locker")
+    former = ",".join(
+        each or "-" for each in tokens
+    )  # with a `-`, the page says that it lacks a key's sessions
+    return _link(settings.url, token=token, locker=signer.locker_id, former=former, project=project)
 
 
 def _team_link(settings: Settings, name: str | None, project: str | None, seconds: int) -> str:
@@ -123,12 +128,12 @@ def _team_link(settings: Settings, name: str | None, project: str | None, second
     settings, token = at_service(settings, team.url), team_token(key, team.url, team.id, seconds)
     with connect(settings) as client:
         read_roster(client, settings, team.id, key)
-        _check_project(project, client.projects(team.id, token), "team")
+        _check_project(project, [each.project_id for each in client.projects(team.id, token)], "team")
     return _link(team.url, token=token, project=project)
 
 
-def _check_project(project: str | None, listed: list[Project], owner: str) -> None:
-    names = list(dict.fromkeys(each.project_id for each in listed))
+def _check_project(project: str | None, listed: list[str], owner: str) -> None:
+    names = list(dict.fromkeys(listed))
     if project and project not in names:
         known = ", ".join(names[:_PROJECTS_NAMED]) + (", …" if len(names) > _PROJECTS_NAMED else "")
         raise InputError(f"the {owner} has no project named {project}; it has {known or 'none yet'}")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from nukez_protocol.heirs import Will, sign_will
 from nukez_protocol.limits import MAX_WILLS
-from nukez_protocol.records import Inherit
+from nukez_protocol.records import Inherit, Retire
 
 from ..home.settings import Settings
 from ..locker.former_keys import FormerKeys
@@ -27,6 +27,17 @@ def load_former_key(settings: Settings, identity: str) -> SigningHandler | None:
         ):
             return SigningHandler(key)
     return None
+
+
+def former_tokens(settings: Settings, identity: str, seconds: int) -> list[str | None]:
+    """A read token of each former key. None for a key that is not here, or that retired with no heir."""
+    records = SignedRecords(settings).all()
+    with_heir = {each.signer for each in records if isinstance(each.act, Retire) and each.act.heir}
+    keys = (
+        load_former_key(settings, each) if each in with_heir else None
+        for each in FormerKeys(settings.home).of(identity)
+    )
+    return [key.read_token(settings.url, seconds) if key else None for key in keys]
 
 
 def line_behind(settings: Settings, identity: str) -> tuple[Will, ...]:

@@ -1,6 +1,7 @@
 """The dashboard says what `nukez status` says."""
 
 import re
+import shutil
 import sqlite3
 import time
 from contextlib import closing
@@ -8,10 +9,12 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
-from support.dashboard import data, hurry, send, stat, visit
+from nukez_protocol import locker_id
+from support.dashboard import data, hurry, send, stat, token, visit
 from support.histories import make_history
 from support.machines import CAREFUL, DAY, HASTY, Machine, daily, past, running, session
 from support.records import Team
+from support.samples import Key
 from support.teams import Crew, succeed
 from support.transcripts import Transcript
 
@@ -165,22 +168,46 @@ def test_only_a_signed_record_shares_a_project(start_service, scratch, tmp_path)
     assert [each["id"] for each in data(service, crew.lead.key, crew.id)["projects"]] == ["orchard"]
 
 
-def test_after_a_rotation_open_shows_the_earlier_keys_sessions_or_says_where_they_are(
+def test_after_rotations_the_dashboard_has_every_keys_sessions_or_says_where_they_are(
     page, service, machine, monkeypatch
 ):
     monkeypatch.setattr("webbrowser.open", lambda _: False)
-    machine.attest(past(count=3))
-    succeed(machine, "key", "rotate", "--yes")
-    opened = machine.nukez("open")
-    assert "because your earlier keys signed all of it" in opened.err
+    for count in (3, 8):
+        machine.attest(past(count=count))
+        succeed(machine, "key", "rotate", "--yes")
+    page.goto(succeed(machine, "open", "--project", "orchard")["url"])
+    assert_both_say("steady", page, machine, "orchard")
+    expect(stat(page, "Sessions")).to_have_text("11")
+    expect(page.locator(".rotated")).to_have_count(0)
+
+    shutil.rmtree(machine.home / "former-keys")
+    assert "because your earlier keys signed all of it" in machine.nukez("open").err
     page.goto(succeed(machine, "open")["url"])
-    expect(page.locator(".state")).to_contain_text("Sessions that your earlier keys signed are not here")
+    expect(page.locator(".state")).to_contain_text(
+        "Sessions that an earlier key of yours signed are not here"
+    )
     expect(page.locator(".state")).not_to_contain_text("nukez init")
 
     machine.attest(running(CAREFUL, 1))
     page.reload()
     expect(stat(page, "Sessions")).to_have_text("1")
     expect(page.locator(".rotated")).to_be_visible()
+
+
+def test_a_former_keys_locker_opens_only_with_its_own_token_and_its_heirs(service, machine):
+    def count(key, *tokens):
+        headers = {"Authorization": f"Bearer {','.join([token(service, key), *tokens])}"}
+        answer = service.http.get(f"/dashboard/{locker_id(key.identity)}/data", headers=headers)
+        return answer.json().get("count", answer.status_code)
+
+    old = machine.key
+    machine.attest(past(count=3))
+    succeed(machine, "share", "--revoke")
+    succeed(machine, "key", "rotate", "--yes")
+    good, revoked, expired = (token(service, old, *when) for when in ((5, 60), (-60, 3600), (-60, 30)))
+    assert (count(machine.key, good), count(machine.key, good, good)) == (3, 3)
+    assert (count(machine.key), count(machine.key, revoked), count(machine.key, expired)) == (0, 0, 0)
+    assert (count(old), count(Key(), good)) == (403, 0)
 
 
 @pytest.mark.parametrize("seed", [0, 1, 2])  # between them, a member meets every fate

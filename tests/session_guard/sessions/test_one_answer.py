@@ -54,8 +54,7 @@ def test_every_command_and_page_agrees(seed, service, tmp_path):
         assert machine.nukez("fleet", "--json").json["drifting_projects"] == [
             name for name in drifting(own) if name in active
         ]
-        if history.fates[member] != "rotates":
-            assert by_page(dashboard.data(service, machine.key)) == own
+        assert by_page(dashboard.opened(service, machine)) == own
 
     lead, shared = history.crew.lead, history.shared()
     status = history.crew.status().json

@@ -14,7 +14,7 @@ from ...storage.records import list_team_records
 from ...storage.rosters import read_roster
 from ..context import Context, context_of
 from ..listings import sources_of
-from ..tokens import open_locker, open_team
+from ..tokens import open_own_lockers, open_team
 
 router = APIRouter(include_in_schema=False, default_response_class=Response)
 
@@ -30,9 +30,11 @@ async def dashboard_data(
 ) -> Response:
     """`owner` is a locker's or a team's id. The answer is 204 while `known` is the data's present stamp."""
     is_team, context = owner.startswith("team_"), context_of(request)
-    await (open_team if is_team else open_locker)(request, owner)
+    if is_team:
+        await open_team(request, owner)
+    owners, all_keys = ([owner], True) if is_team else await open_own_lockers(request, owner)
     async with context.listings.first_in_line(owner):
-        sources = await sources_of(context, owner, None)
+        sources = [source for each in owners for source in await sources_of(context, each, None)]
         ids = await context.summarizer.update(source.view for source in sources)
         async with context.listings.slot(), context.database.reading() as connection:
             # An erasure lowers a count, and whatever is added is the newest entry or record.
@@ -45,7 +47,8 @@ async def dashboard_data(
     async with context.dashboards.turn(owner):
         snapshots, partial = await _read_snapshots(context, sources, ids)
         records = await _read_records(context, owner) if is_team else []
-        body = await work_out(Order(snapshots, records, partial, stamp, context.clock(), since, before))
+        notes = {"partial": partial, "lacks_keys": not all_keys, "stamp": stamp}
+        body = await work_out(Order(snapshots, records, notes, context.clock(), since, before))
     if "gzip" in request.headers.get("accept-encoding", ""):
         return Response(body, headers={"Content-Encoding": "gzip"}, media_type="application/json")
     return Response(gzip.decompress(body), media_type="application/json")

@@ -20,13 +20,13 @@ let opening = 0; // counts the links opened in this tab, so that an earlier one'
 
 async function open() {
   const mine = ++opening;
-  const { token, locker, rotated, view } = takeFragment();
+  const { token, locker, former, view } = takeFragment();
   const grant = readToken(token);
   if (!token)
     return locked("Open your dashboard", "A locker is private, so its dashboard opens from a signed link.");
   if (!grant) return locked("This link is not whole", "Its token was cut short or changed on the way.");
   try {
-    await watch(await openedBy(grant, locker), grant, view, rotated, () => mine === opening);
+    await watch(await openedBy(grant, locker), { ...grant, former }, view, () => mine === opening);
   } catch (error) {
     if (!(error instanceof NotChecked)) throw error;
     locked("A token alone is not enough here", error.message);
@@ -34,15 +34,15 @@ async function open() {
 }
 
 /** `owner` is the id of the locker or the team. */
-function watch(owner, grant, view, rotated, wanted) {
+function watch(owner, grant, view, wanted) {
   let [stamp, asked, rest] = [null, 0, 0];
-  const board = new Board(grant, view, rotated, refresh);
+  const board = new Board(grant, view, refresh);
   const display = (element) => element.isConnected || fill(main, element);
 
   function show(data) {
     const chosenDays = Object.values(board.period).some(Boolean);
     if (!data.count && !data.misdated && !chosenDays)
-      return display(nothingHere(grant, view.project, rotated));
+      return display(nothingHere(grant, view.project, data.lacks_keys));
     display(board.element);
     board.show(data);
   }
@@ -54,7 +54,8 @@ function watch(owner, grant, view, rotated, wanted) {
     const [mine, began] = [++asked, performance.now()];
     const slow = setTimeout(() => board.setStatus("wary", "Waiting for the service…"), 1000 * PROMPT_SECONDS);
     try {
-      const query = { token: grant.token, known: stamp, ...periodBounds(board.period) };
+      const token = grant.former ? `${grant.token},${grant.former}` : grant.token;
+      const query = { token, known: stamp, ...periodBounds(board.period) };
       const text = await getText(`dashboard/${owner}/data`, query); // empty if nothing has changed
       if (!wanted() || mine !== asked) return wanted();
       if (text) {
@@ -116,7 +117,7 @@ function openPasted(text) {
   location.hash = given;
 }
 
-function nothingHere({ team }, project, rotated) {
+function nothingHere({ team }, project, lacksKeys) {
   const title = team ? "Nothing is shared with this team yet" : "Nothing in this locker yet";
   const [advice, command] = team
     ? ["Each member chooses which projects the team may read. This shows who shares what:", "nukez team list"]
@@ -127,7 +128,7 @@ function nothingHere({ team }, project, rotated) {
   return stateCard(
     title,
     project && html("p.gone", missingProject(project)),
-    rotated ? rotationNote() : [html("p", advice), copyable(command)],
+    lacksKeys ? rotationNote() : [html("p", advice), copyable(command)],
     html("p", "Leave this page open: it fills in by itself."),
   );
 }

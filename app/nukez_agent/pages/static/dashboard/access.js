@@ -23,7 +23,7 @@ export function readToken(token) {
 
 /**
  * The `view` that the address gives, and the `token` and `locker` that it gives or gave before in this tab.
- * `rotated` says that earlier keys signed some of this person's sessions.
+ * `former` holds the tokens of this person's earlier keys, joined by commas.
  */
 export function takeFragment() {
   const given = new URLSearchParams(location.hash.slice(1));
@@ -34,7 +34,8 @@ export function takeFragment() {
     storage()?.setItem(STORED, given);
     rememberView(view);
   }
-  return { token: kept.get("token"), locker: kept.get("locker"), rotated: kept.has("rotated"), view };
+  const former = kept.get("former")?.replace(/[^\w.,-]/g, ""); // it goes into a header
+  return { token: kept.get("token"), locker: kept.get("locker"), former, view };
 }
 
 export function rememberView(view) {

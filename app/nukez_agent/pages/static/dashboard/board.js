@@ -16,7 +16,7 @@ const RUNNING_SHOWN = 100;
 export const rotationNote = () =>
   html(
     "p.muted.rotated",
-    "Sessions that your earlier keys signed are not here, since only a locker’s own key opens it. ",
+    "Sessions that an earlier key of yours signed are not here, since this link can’t open its locker. ",
     html("code", "nukez scan --html report.html"),
     " charts them all.",
   );
@@ -26,7 +26,6 @@ export class Board {
   period;
   #view;
   #data;
-  #rotated;
   #title = html("h1");
   #notes = html("div");
   #status = html("p.live", { role: "status" });
@@ -38,8 +37,8 @@ export class Board {
   #comparisons = new Comparisons();
   #explorer;
 
-  constructor({ signer, expires, team }, { from, to, ...view }, rotated, onPeriod) {
-    [this.period, this.#view, this.#rotated] = [team ? { from, to } : {}, view, rotated];
+  constructor({ signer, expires, team }, { from, to, ...view }, onPeriod) {
+    [this.period, this.#view] = [team ? { from, to } : {}, view];
     const card = (title, list) => html("section.card", html("div.card-head", html("h2", title)), list);
     const aside = html(
       "div.column",
@@ -94,7 +93,7 @@ export class Board {
           "p.muted",
           "Left out: the sessions that were sent first, since there are too many for one page.",
         ),
-      this.#rotated && rotationNote(),
+      data.lacks_keys && rotationNote(),
     );
     const any = projects.length > 0;
     [this.#noSessions.hidden, this.#explorer.element.hidden] = [any, !any];
