@@ -11,7 +11,7 @@ _SECONDS = {"h": 3600, "d": 86400, "w": 7 * 86400}
 
 
 def day(timestamp: float) -> str:
-    return f"{_moment(timestamp):%Y-%m-%d}"
+    return _moment(timestamp).date().isoformat()
 
 
 def minute(timestamp: float) -> str:

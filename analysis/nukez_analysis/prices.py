@@ -1,19 +1,23 @@
 """What a session's tokens cost at their maker's list prices, from the table that genai-prices carries.
 
-Loading that table takes a quarter of a second, so it waits until a price is asked for. A hook never asks:
+Loading that table takes a fifth of a second, so it waits until a price is asked for. A hook never asks:
 it only leaves a note for the worker, which no agent waits for.
 """
 
+import sys
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import cache, lru_cache
+from importlib.util import find_spec, module_from_spec
 from typing import TYPE_CHECKING, NamedTuple
 
 from .models import name_and_date
 from .tokens import CONTEXT_STEPS, HasUsage, Tokens, usage_of
 
 if TYPE_CHECKING:
+    from genai_prices.data_snapshot import DataSnapshot
     from genai_prices.types import ModelInfo, ModelPrice
 
+_PACKAGE = "genai_prices"
 _DAY, _HALF_HOUR = 86400, 1800
 _LATEST = 2**37  # a signed time may be any number
 
@@ -29,11 +33,19 @@ class _Rates(NamedTuple):
     web_search: float
 
 
-def load_prices() -> None:
-    """Load the table now, for a caller that will need it and would otherwise only wait."""
-    from genai_prices.data_snapshot import get_snapshot
+@cache
+def load_prices() -> "DataSnapshot":
+    """The table alone. The package's own `__init__` would add its updater, with an HTTP client."""
+    spec = None if _PACKAGE in sys.modules else find_spec(_PACKAGE)
+    if spec:
+        sys.modules[_PACKAGE] = module_from_spec(spec)
+    try:
+        from genai_prices.data_snapshot import get_snapshot
 
-    get_snapshot()
+        return get_snapshot()
+    finally:
+        if spec:  # a program that imports the package later gets all of it
+            del sys.modules[_PACKAGE]
 
 
 def cost_usd(snapshot: HasUsage) -> float | None:
@@ -70,14 +82,14 @@ def row_cost_usd(row: Tokens, time: float) -> float | None:
 @lru_cache(maxsize=1024)
 def _model(spelling: str) -> "tuple[ModelInfo, int] | None":
     """The model's entry in the table, and for how many seconds its price is sure to stay the same."""
-    from genai_prices.data_snapshot import get_snapshot
+    table = load_prices()
     from genai_prices.types import TimeOfDateConstraint
 
     name, date = name_and_date(spelling)
     dated = [f"{name}-{date}", f"{name}-{date[:4]}-{date[4:6]}-{date[6:]}"] if date else []
     for reference in (*dated, name):
         try:
-            _, model = get_snapshot().find_provider_model(reference, None, None, None)
+            _, model = table.find_provider_model(reference, None, None, None)
         except LookupError:
             continue
         conditions = [each.constraint for each in model.prices] if isinstance(model.prices, list) else []

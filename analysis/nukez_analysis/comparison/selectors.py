@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import lru_cache
 from typing import ClassVar, Self
 
 from nukez_protocol.errors import InvalidRequest
@@ -95,6 +96,7 @@ class Selector:
         return True
 
 
+@lru_cache(maxsize=1024)
 def version_order(version: str) -> tuple[int, ...]:
     """2.1.9 comes before 2.1.10."""
     return tuple(int(number) for number in re.findall(r"[0-9]{1,18}", version))

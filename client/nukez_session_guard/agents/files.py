@@ -96,7 +96,8 @@ def last_timestamp(tail: str) -> str:
 
 def printable_id(text: str) -> str:
     """A session's id, as a snapshot may hold it."""
-    return "".join(each if each.isprintable() else "?" for each in text[:_LONGEST_ID])
+    text = text[:_LONGEST_ID]
+    return text if text.isprintable() else "".join(each if each.isprintable() else "?" for each in text)
 
 
 def unreadable(path: object, error: OSError) -> str:

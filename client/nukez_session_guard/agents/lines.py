@@ -17,7 +17,7 @@ from msgspec import Struct, field
 from .decoding import UNREADABLE, Entry, Format
 from .files import PACKED, open_regular
 
-_BATCH_BYTES = 3 << 18  # too few to hold `_MOST_VALUES`, so most batches need no count
+_BATCH_BYTES = 1 << 19
 _LONGEST_LINE = 40 << 20
 _MOST_VALUES = 500_000  # in one line. Each takes far more memory than its text
 _STRING_OR_COMMA = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|(,)', re.DOTALL)
@@ -129,9 +129,10 @@ def _whole_lines(file: BinaryIO) -> bytes:
 
 
 def _has_too_many_values(data: bytes) -> bool:
-    if len(data) < 2 * _MOST_VALUES or data.count(b",") < _MOST_VALUES:
+    start = data.rfind(b"\n", 0, _BATCH_BYTES) + 1  # only the last line of a batch can be that long
+    if len(data) - start < 2 * _MOST_VALUES or data.count(b",", start) < _MOST_VALUES:
         return False
-    commas = (match for match in _STRING_OR_COMMA.finditer(data) if match.lastindex)
+    commas = (match for match in _STRING_OR_COMMA.finditer(data, start) if match.lastindex)
     return next(islice(commas, _MOST_VALUES, None), None) is not None
 
 

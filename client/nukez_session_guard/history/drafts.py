@@ -28,11 +28,12 @@ _FEWEST_BYTES = 32 << 20  # less is read before other processes have paid for th
 _LARGEST_SESSION = 32 << 20  # a draft holds all its ids in memory
 _MOST_PROCESSES = 3  # more would only wait for the one that stores the drafts, and take memory
 _SESSIONS_PER_TASK = 4
+_LARGE_BLOCK = 16 << 20
 
 
 class Draft(Struct):
     reading: bytes  # as it is stored
-    ids: set[str]
+    ids: bytes  # a JSON list, which passes between processes several times faster than a set
 
 
 @contextmanager
@@ -66,7 +67,7 @@ def _start(
     tasks = [(each.agent.name, each.path, each.session_id, each.rank, each.subagents) for each in transcripts]
     isolate_children()
     try:
-        pool = ProcessPoolExecutor(processes, initializer=_end_with_parent)
+        pool = ProcessPoolExecutor(processes, initializer=_prepare_helper)
         stack.callback(pool.shutdown, cancel_futures=True)
         return until_broken(pool.map(partial(_draft, phrases), tasks, chunksize=_SESSIONS_PER_TASK))
     except (
@@ -77,7 +78,7 @@ def _start(
         return iter(())
 
 
-def _end_with_parent() -> None:
+def _prepare_helper() -> None:
     """Ctrl-C is the parent's to handle. If that is killed, nothing else would end this process."""
     from multiprocessing import parent_process
 
@@ -86,6 +87,7 @@ def _end_with_parent() -> None:
             parent.join()
             os._exit(1)
 
+    bytes(_LARGE_BLOCK)  # having freed this, glibc keeps each batch's memory for the next
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=wait, daemon=True).start()
 
@@ -106,4 +108,4 @@ def _draft(phrases: Phrases, task: tuple[Any, ...]) -> Draft | None:
             pass
     except RewrittenError:
         return None
-    return Draft(msgspec.msgpack.encode(reading), claimed)
+    return Draft(msgspec.msgpack.encode(reading), msgspec.json.encode(claimed))

@@ -84,7 +84,7 @@ class Update:
     ) -> list[str]:
         row, agent = self._enrol(transcript), transcript.agent
         stored = None if afresh else self._stored_reading(row, transcript)
-        if draft and not stored and self._claim_all(row, draft.ids):
+        if draft and not stored and self._claim_all(row, msgspec.json.decode(draft.ids, type=set[str])):
             reading = _DECODERS[agent.name].decode(draft.reading)
         else:
             reading = self._advance(row, transcript, stored)

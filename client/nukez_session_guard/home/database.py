@@ -106,10 +106,10 @@ class Database:
         with self._explaining(file):
             if file.st_size < _SMALLEST_FILE:
                 raise _Damage("it was emptied or cut short")
-            return self._connect(self.path), file
+            return self._connect(), file
 
-    def _connect(self, path: Path) -> sqlite3.Connection:
-        connection = sqlite3.connect(path, _BUSY_SECONDS, isolation_level=None)
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(self.path, _BUSY_SECONDS, isolation_level=None)
         try:
             connection.execute("PRAGMA synchronous = FULL")
             connection.execute("PRAGMA secure_delete = ON")  # what is erased must not linger in a free page
@@ -151,7 +151,9 @@ class Database:
                     for leftover in (draft, *_logs(draft), *_logs(path)):
                         leftover.unlink(missing_ok=True)
                     draft.touch(0o600)
-                    with closing(self._connect(draft)) as connection:
+                    with closing(sqlite3.connect(draft, isolation_level=None)) as connection:
+                        connection.execute("PRAGMA journal_mode = MEMORY")  # a spoilt draft is thrown away
+                        self._migrate(connection)
                         connection.execute("PRAGMA journal_mode = WAL")
                     draft.replace(path)
                 return path.stat()

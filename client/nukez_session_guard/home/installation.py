@@ -6,11 +6,14 @@ The project is on no registry. So every command names the folder or the git URL 
 import json
 import shlex
 import sys
-from importlib.metadata import Distribution, distributions
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..errors import NotInstalledError
+
+if TYPE_CHECKING:
+    from importlib.metadata import Distribution
 
 _LIGHT, _FULL = "nukez-client", "nukez-agent"
 
@@ -45,7 +48,9 @@ def public_source() -> str | None:
     return source if source and source.startswith("git+https://") else None
 
 
-def _distribution() -> Distribution:
+def _distribution() -> "Distribution":
+    from importlib.metadata import distributions  # slow to load, and most commands never ask
+
     return next(found for name in (_FULL, _LIGHT) for found in distributions(name=name))
 
 

@@ -197,7 +197,7 @@ class _Batch:
         if not ((texts or thoughts) and self._is_new(entry.uuid)):
             texts, thoughts = [], []
         if entry.type == "user":
-            if any(text.startswith(_INTERRUPT) for text in texts):
+            if texts and any(text.startswith(_INTERRUPT) for text in texts):
                 self._events.append(Interrupt(_time(entry)))
         elif (is_new or texts or thoughts) and message.model != PLACEHOLDER_MODEL:
             self._count_message(entry, message, thoughts)
