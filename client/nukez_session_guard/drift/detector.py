@@ -13,7 +13,7 @@ from .thresholds import DriftThresholds, Thresholded
 
 MIN_PINNED_SESSIONS = 5
 
-REVISION = 5
+REVISION = 6
 """Raise this when the same sessions would leave a detector in another state, so that none is restored."""
 
 

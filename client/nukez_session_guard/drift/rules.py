@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from operator import itemgetter
 
-from .jumps import Jump, evidence_of_errors, factor_of_cost
+from .jumps import Jump, factor_of_cost
 from .sessions import SessionCounts
 from .signals import (
     BLIND_EDITS,
@@ -18,6 +18,7 @@ from .signals import (
     Expectation,
     Signal,
 )
+from .tripling import evidence_of_tripling
 
 Weighed = Mapping[str, float]
 """A session's evidence on each signal, by metric."""
@@ -77,7 +78,10 @@ RULES = (
     Rule("blind", (BLIND_EDITS,), itemgetter(BLIND_EDITS.metric), _ALERT_WEIGHT),
     Rule("research", (RESEARCH,), itemgetter(RESEARCH.metric), alerts_after=6),
     Rule(
-        "errors", (ERRORS,), itemgetter(ERRORS.metric), jump=Jump(evidence_of_errors, shown=4.5, lasting=0.0)
+        "errors",
+        (ERRORS,),
+        itemgetter(ERRORS.metric),
+        jump=Jump(evidence_of_tripling, shown=1.8, lasting=0.0),
     ),
     Rule("cost", (COST,), itemgetter(COST.metric), 0.5, jump=Jump(factor_of_cost, shown=1.5, lasting=1.5)),
 )

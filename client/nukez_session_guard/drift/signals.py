@@ -5,7 +5,6 @@ that we look for than under the baseline. benchmarks/drift.py measures the effec
 """
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
@@ -206,21 +205,6 @@ class Failures(Share):
             for mean in (share * sum(counted) for share in shares)
         )
         return worse - usual
-
-    @property
-    def assumed(self) -> tuple[float, float]:
-        """The failures and trials that every project is taken to have begun with."""
-        return self.usual * self.usual_weight, self.usual_weight
-
-    def weighted_counts(
-        self, sessions: Iterable[SessionCounts], expected: Expectation
-    ) -> list[tuple[float, float]]:
-        """Each session's failures and trials, scaled down to the independent trials that they are worth."""
-        counts = [(counted[0], sum(counted)) for each in sessions if (counted := self._count(each))]
-        weights = (1 / (1 + expected.usual * trials / self.shape) for _, trials in counts)
-        return [
-            (weight * bad, weight * trials) for weight, (bad, trials) in zip(weights, counts, strict=True)
-        ]
 
 
 def _bounded(share: float) -> float:

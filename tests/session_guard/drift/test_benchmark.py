@@ -27,7 +27,7 @@ def test_the_targets_hold_on_real_sessions(tmp_path_factory):
     assert share["Research alone: noticed within 5"] >= 0.75
     assert share["Research alone: drifting within 15"] >= 0.90
     assert share["Cost triples: noticed within 8"] >= 0.80
-    assert share["Errors triple: noticed within 8"] >= 0.75
+    assert share["Errors triple: noticed within 8"] >= 0.80
     assert share["Fleet at call 50: whole regression"] >= 0.90
     assert share["Fleet at call 50: ordinary"] <= 0.02
     lasting = {row: value for row, value in share.items() if row.startswith("Lasting") and value}

@@ -36,10 +36,21 @@ def test_a_small_rise_in_errors_is_none_and_hides_no_later_jump():
 
 
 def test_the_same_errors_say_less_against_a_baseline_of_few_calls():
-    later = (6, {"tool_errors": 7})
-    assert noticed((10, {"tool_calls": 300, "tool_errors": 9}), later)[-1] == ["tool_error_rate"]
-    few = {"tool_calls": 10, "reads": 8, "greps": 0, "edits": 2}
-    assert not any(noticed((7, few | {"tool_errors": 0}), (3, few | {"tool_errors": 1}), later))
+    later = (6, {"tool_errors": 5})
+    many = {"tool_calls": 700, "reads": 450, "greps": 0, "edits": 100, "tool_errors": 20}
+    assert noticed((10, many), later)[-1] == ["tool_error_rate"]
+    few = {"tool_calls": 7, "reads": 4, "greps": 0, "edits": 1}
+    assert not any(noticed((8, few | {"tool_errors": 0}), (2, few | {"tool_errors": 1}), later))
+
+
+def test_a_rough_session_in_the_baseline_hides_no_jump():
+    calm, rough = {"tool_errors": 2}, {"tool_errors": 12}
+    assert noticed((9, calm), (1, rough), (8, {"tool_errors": 6}))[-1] == ["tool_error_rate"]
+
+
+def test_a_task_of_more_commands_that_fail_as_often_is_none():
+    commands = {"tool_calls": 70, "reads": 8, "greps": 0, "edits": 2, "tool_errors": 9}
+    assert not any(noticed((15, USUAL), (20, commands)))
 
 
 def test_larger_sessions_that_cost_the_same_for_each_change_are_none():
