@@ -41,9 +41,11 @@ def test_both_distributions_agree_on_versions():
 def test_it_is_small_and_holds_no_web_framework_database_layer_or_gpl_code(light):
     installed = [each.metadata for each in distributions(path=[str(light.packages)])]
     size = sum(path.stat().st_size for path in light.packages.rglob("*") if path.is_file())
-    print(f"{len(installed)} packages, {size / 1e6:.0f} MB")
+    on_disk = sum(path.stat().st_blocks * 512 for path in light.packages.rglob("*"))
+    print(f"{len(installed)} packages, {size / 1e6:.1f} MB of files, {on_disk / 1e6:.1f} MB on disk")
     assert 10 < len(installed) <= 35
     assert size <= 95e6
+    assert on_disk <= 95 * 2**20, "as `du -m` counts"
     assert NOT_THERE.isdisjoint(each["Name"].lower().replace("_", "-") for each in installed)
     for each in installed:
         licence = [*each.get_all("Classifier", []), *each.get_all("License-Expression", [])]
