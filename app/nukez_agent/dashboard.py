@@ -4,6 +4,7 @@ A large one takes seconds, so it is worked out in a process of its own, where it
 """
 
 import asyncio
+import gc
 import gzip
 import json
 import os
@@ -93,4 +94,5 @@ def _document(order: Order) -> bytes:
 if __name__ == "__main__":
     if hasattr(os, "nice"):
         os.nice(5)
+    gc.disable()  # Nearly all that this process makes lives until it ends.
     sys.stdout.buffer.write(_document(msgspec.msgpack.decode(sys.stdin.buffer.read(), type=Order)))

@@ -132,11 +132,8 @@ class _Page:
         return sorted(rows, key=lambda row: row["state"] != "drifting")
 
     def _track(self, standing: Standing, sessions: list[Session], several_agents: bool) -> dict[str, Any]:
-        own = (
-            [each for each in self.sessions if each.owner == sessions[-1].owner]
-            if _has_findings(standing)
-            else []
-        )
+        has_findings = standing.verdict.get("alerts") or standing.verdict.get("notices")
+        own = [each for each in self.sessions if each.owner == standing.member] if has_findings else []
         whose = Whose(sessions[-1].project, standing.agent or UNNAMED, own, ["--team"] * self.of_team)
         found = findings(standing.verdict, self.names, whose)
         member = standing.member if self.of_team else None
@@ -176,10 +173,6 @@ class _Page:
         return last_active(session.snapshot.start, session.snapshot.timestamp, self.now)
 
 
-def _has_findings(standing: Standing) -> bool:
-    return bool(standing.verdict.get("alerts") or standing.verdict.get("notices"))
-
-
 def _charted_rates(sessions: Sequence[Session], found: dict[str, Any]) -> list[str]:
     """Research is charted without searches, unless the verdict knows only the form that has them."""
     plain, with_searches = rates.READS_PER_CHANGE.name, rates.RESEARCH_PER_CHANGE.name
@@ -189,7 +182,7 @@ def _charted_rates(sessions: Sequence[Session], found: dict[str, Any]) -> list[s
     return [
         with_searches if only_other else plain,
         rates.BLIND_EDIT_RATE.name,
-        *(rate.name for rate in optional if any(rate.of(each) is not None for each in sessions)),
+        *(rate.name for rate in optional if rate.pooled(sessions) is not None),
         rates.INTERRUPT_RATE.name,
     ]
 

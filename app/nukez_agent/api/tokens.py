@@ -21,9 +21,15 @@ from .context import context_of
 _NEEDS_READ_TOKEN = "a locker needs a read token"
 
 
-async def open_locker(request: Request, locker_id: str) -> str:
+async def open_locker(request: Request, locker_id: str, token: str | None = None) -> str:
     """Raise unless the request has a good read token of this locker's owner. Returns that key."""
-    return await _open_locker(request, locker_id, _bearer(request, _NEEDS_READ_TOKEN))
+    context = context_of(request)
+    token = _bearer(request, _NEEDS_READ_TOKEN) if token is None else token
+    grant = check_read_token(token, context.settings.answers_to, context.clock())
+    require_owner(grant.signer_identity, locker_id)
+    async with context.database.reading() as connection:
+        await _check_not_ended(connection, grant)
+    return grant.signer_identity
 
 
 async def open_own_lockers(request: Request, locker_id: str) -> tuple[list[str], bool]:
@@ -33,7 +39,7 @@ async def open_own_lockers(request: Request, locker_id: str) -> tuple[list[str],
     key's token and its heir's, so that neither key reads it alone.
     """
     context, (own, *formers) = context_of(request), _bearer(request, _NEEDS_READ_TOKEN).split(",")
-    heir, keys = await _open_locker(request, locker_id, own), set()
+    heir, keys = await open_locker(request, locker_id, own), set()
     for token in formers[-MAX_WILLS:]:
         with suppress(InvalidToken):
             grant = check_read_token(token, context.settings.answers_to, context.clock())
@@ -42,15 +48,6 @@ async def open_own_lockers(request: Request, locker_id: str) -> tuple[list[str],
                     await _check_not_revoked(connection, grant)
                     keys.add(grant.signer_identity)
     return [locker_id, *map(nukez_protocol.locker_id, sorted(keys))], len(keys) == len(formers)
-
-
-async def _open_locker(request: Request, locker_id: str, token: str) -> str:
-    context = context_of(request)
-    grant = check_read_token(token, context.settings.answers_to, context.clock())
-    require_owner(grant.signer_identity, locker_id)
-    async with context.database.reading() as connection:
-        await _check_not_ended(connection, grant)
-    return grant.signer_identity
 
 
 async def open_team(request: Request, team_id: str, *, roster_only: bool = False) -> None:

@@ -25,8 +25,6 @@ from .scan import reading_progress
 from .team_options import TeamNameOption, TeamOption
 from .terminal import JsonOption, UrlOption, complain, say, say_json
 
-_PROJECTS_NAMED = 10
-
 
 class _NothingSentError(InputError):
     """The dashboard would be empty, though this machine may have sessions to show."""
@@ -109,16 +107,13 @@ def _locker_link(settings: Settings, project: str | None, seconds: int, even_if_
     token = signer.read_token(settings.service_url(), seconds)
     # Asking first turns a service that is down, or that refuses the token, into a line here.
     with ServiceClient(settings.service_url()) as client:
-        listed = [each.project_id for each in client.projects(signer.locker_id, token)]
+        listed = {each.project_id for each in client.projects(signer.locker_id, token)}
     tokens = former_tokens(settings, key.identity, seconds)
     if not (all(tokens) or even_if_empty or any(project in (None, name) for name in listed)):
-        raise _NothingSentError(
-            "your earlier keys signed all of it, and this machine can't open their lockers"
-        )
-    _check_project(project, listed + (Streams(settings).projects(key.identity) if tokens else []), "locker")
-    former = ",".join(
-        each or "-" for each in tokens
-    )  # with a `-`, the page says that it lacks a key's sessions
+        raise _NothingSentError("your earlier keys signed all of it, and their lockers can't be opened here")
+    known = listed.union(Streams(settings).projects(key.identity) if tokens else ())
+    catalog.check_projects_known([project] if project else [], known)
+    former = ",".join(each or "-" for each in tokens)  # a dash makes the page say that it lacks a key
     return _link(settings.url, token=token, locker=signer.locker_id, former=former, project=project)
 
 
@@ -128,15 +123,9 @@ def _team_link(settings: Settings, name: str | None, project: str | None, second
     settings, token = at_service(settings, team.url), team_token(key, team.url, team.id, seconds)
     with connect(settings) as client:
         read_roster(client, settings, team.id, key)
-        _check_project(project, [each.project_id for each in client.projects(team.id, token)], "team")
+        known = {each.project_id for each in client.projects(team.id, token)}
+    catalog.check_projects_known([project] if project else [], known)
     return _link(team.url, token=token, project=project)
-
-
-def _check_project(project: str | None, listed: list[str], owner: str) -> None:
-    names = list(dict.fromkeys(listed))
-    if project and project not in names:
-        known = ", ".join(names[:_PROJECTS_NAMED]) + (", …" if len(names) > _PROJECTS_NAMED else "")
-        raise InputError(f"the {owner} has no project named {project}; it has {known or 'none yet'}")
 
 
 def _link(url: str, **fragment: str | None) -> str:

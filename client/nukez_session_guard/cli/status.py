@@ -15,7 +15,6 @@ from ..home.dates import ago
 from ..home.settings import Settings, load_settings
 from ..locker.consent import Consent
 from ..sessions import catalog
-from ..status.news import project_news, tell_once
 from ..status.project import (
     EXIT_STATUS,
     Status,
@@ -25,6 +24,8 @@ from ..status.project import (
     recent_sessions,
 )
 from ..status.team import team_status
+from ..verdicts.choices import BaselineStore
+from ..verdicts.comparing import model_news
 from ..verdicts.describing import choice_in_words, span_in_words
 from .formats import StatusFormatOption, chosen_format, say_bytes, say_markdown
 from .options import OfflineOption, ProjectOption, TeamNameOption, TeamOption
@@ -64,14 +65,15 @@ def command(
     if team:
         _show_team(team, project, format == "json")
     status = project_status(settings, fresh_project(settings, project, offline))
-    news = project_news(settings, status.project, status.baseline.agents)
+    news = [*filter(None, (model_news(settings, status.project, agent) for agent in status.baseline.agents))]
     period = recent_sessions(settings, status.project, status.baseline)
     if format == "json":  # a program that asks must not use up the user's one telling
         say_json(
             status.to_dict() | period_as_data(period) | {"model_changes": [each.to_dict() for each in news]}
         )
     else:
-        untold = (labelled("News", each.message) for each in news if tell_once(settings.home, each))
+        store = BaselineStore(settings.home)
+        untold = (labelled("News", each.message) for each in news if store.mark_told(each.name))
         lines = (
             *_findings(status),
             *untold,

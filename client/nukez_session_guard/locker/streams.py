@@ -122,13 +122,10 @@ class Streams:
             for each in self._database.decoded(read_submission, query, key, *given.values(), log)
         ]
 
-    def count_before(self, signer: str, time: float) -> int:
-        """How many sessions had their last snapshot before this time, counted once for each key and name."""
-        query = f"SELECT count(*) FROM sessions WHERE signer IN ({_OWN_KEYS}) AND timestamp < ?2"
-        return int(self._database.value(query, signer, time) or 0)
-
-    def count_erased(self) -> int:
-        return int(self._database.value("SELECT count(*) FROM erased_sessions") or 0)
+    def census(self, signer: str, time: float) -> list[tuple[int, int]]:
+        """How many sessions ended before this time, once for each key and name, and how many are erased."""
+        older = f"SELECT count(*) FROM sessions WHERE signer IN ({_OWN_KEYS}) AND timestamp < ?2"
+        return self._database.rows(f"SELECT ({older}), count(*) FROM erased_sessions", signer, time)
 
     def in_each_series(self, signer: str, projects: Collection[str]) -> list[Submission]:
         """Each session's furthest snapshot under every number that it has had, in the order stored.

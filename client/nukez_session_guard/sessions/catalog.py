@@ -52,40 +52,31 @@ def own(
         for each in transcripts
         if project in (None, each.project) and each.snapshot.start >= (since or 0)
     ]
-    if identity is None:
-        return counted(read)
     return _merged(settings, identity, project, _signed(settings, identity, project, since), read)
 
 
 def newest(settings: Settings, project: str, agent: str | None, limit: int) -> list[Session]:
     """The last of what `own` gives, of one agent or of all. It costs the same with any history."""
-    read = History(settings.home).recent(project, agent, limit=limit)
-    if identity := own_identity(settings):
-        signed = Streams(settings).furthest(identity, project, newest=limit)
-        found = _merged(settings, identity, project, [Session.parse(each.snapshot) for each in signed], read)
-    else:
-        found = counted(read)
+    identity, read = own_identity(settings), History(settings.home).recent(project, agent, limit=limit)
+    signed = Streams(settings).furthest(identity, project, newest=limit)
+    found = _merged(settings, identity, project, [Session.parse(each.snapshot) for each in signed], read)
     return [each for each in found if not agent or baseline_name(each.agent) == baseline_name(agent)][-limit:]
 
 
-def own_identity(settings: Settings) -> str | None:
-    return key.identity if (key := find_key(settings)) else None
+def own_identity(settings: Settings) -> str:
+    """Empty if there is no key, and so nothing is signed."""
+    return key.identity if (key := find_key(settings)) else ""
 
 
 def census(
-    settings: Settings,
-    identity: str | None,
-    project: str,
-    time: float,
-    transcripts: Iterable[LocalSession] | None,
+    settings: Settings, identity: str, project: str, time: float, transcripts: Iterable[LocalSession] | None
 ) -> str:
     """It changes when a session older than `time` comes, goes, moves or is erased. It reads none of them."""
     if transcripts is None:
         read = History(settings.home).count_before(project, time)
     else:
         read = sum(each.project == project and each.snapshot.start < time for each in transcripts)
-    signed = Streams(settings).count_before(identity, time) if identity else 0
-    return repr((read, signed, Streams(settings).count_erased(), load_aliases(settings.home)))
+    return repr((read, Streams(settings).census(identity, time), load_aliases(settings.home)))
 
 
 def attested(settings: Settings, identity: str, project: str, since: float | None) -> list[Session]:
@@ -176,15 +167,14 @@ def _merged(
     settings: Settings, identity: str, project: str | None, signed: list[Session], read: list[LocalSession]
 ) -> list[Session]:
     """One copy of each session, under one name. A project's are weighed against their copies elsewhere."""
-    if project and (signed or read):
-        ids, since = {each.id for each in (*signed, *read)}, min(e.snapshot.start for e in (*signed, *read))
+    if project and (here := [*signed, *read]):
+        ids = {each.id for each in here}
         if others := Streams(settings).other_names(identity, project, ids):
-            everywhere = _signed(settings, identity, None, since)
+            everywhere = _signed(settings, identity, None, min(each.snapshot.start for each in here))
             signed = [each for each in everywhere if each.id in ids and each.project in (project, *others)]
         if (unread := ids - {each.id for each in read}) and _owns_transcripts(settings, identity):
-            read = read + [
-                e for e in History(settings.home).with_ids(unread) if e.active and e.project != project
-            ]
+            elsewhere = History(settings.home).with_ids(unread)
+            read = read + [each for each in elsewhere if each.active and each.project != project]
     names: dict[tuple[str, float | None], list[str]] = {}
     for each in signed:
         names.setdefault((each.id, each.snapshot.started_at), []).append(each.project)
@@ -225,6 +215,6 @@ def _attested(settings: Settings, identity: str, project: str | None, since: flo
 def _owns_transcripts(settings: Settings, identity: str) -> bool:
     """This machine's transcripts are the configured key's. Any other signer has sessions of its own."""
     try:
-        return own_identity(settings) in (None, identity)
+        return own_identity(settings) in ("", identity)
     except NukezError:  # a signer that was passed in has no need of that key
         return False

@@ -111,8 +111,7 @@ def current_project(settings: Settings, named: str | None = None) -> str:
 
 
 def known_projects(settings: Settings) -> list[str]:
-    identity = catalog.own_identity(settings)
-    signed = Streams(settings).projects(identity) if identity else []
+    signed = Streams(settings).projects(catalog.own_identity(settings))
     return sorted({*signed, *History(settings.home).projects()})
 
 

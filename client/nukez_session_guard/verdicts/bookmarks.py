@@ -4,7 +4,7 @@ A verdict depends on all of a project's past: an alert may have stood for a thou
 are never simply left out. A bookmark stands for them, and gives the verdicts that replaying them would.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,20 +35,11 @@ class Bookmark:
         return self.overlap[0].started_at
 
     def sessions_after(self, sessions: Sequence[SessionCounts]) -> list[SessionCounts] | None:
-        """Those that it doesn't stand for. None if older ones have been added, moved or counted again."""
-        if _identities(self._overlap_in(sessions)) != _identities(self.overlap):
+        """Those that it doesn't stand for. None if older ones were added, moved, attested or reread."""
+        first, last = self.overlap[0].order, self.overlap[-1].order
+        if _identities(each for each in sessions if first <= each.order <= last) != _identities(self.overlap):
             return None
-        return [session for session in sessions if session.order > self.overlap[-1].order]
-
-    def lacks_receipts(self, sessions: Sequence[SessionCounts], baseline: Baseline) -> bool:
-        """Whether it was made before the past was attested, and a verdict still rests on that past."""
-        if _any_receipt(self.overlap) or not _any_receipt(self._overlap_in(sessions)):
-            return False
-        compared = (session for agent in baseline.agents for session in baseline.current(agent).baseline)
-        return any(session.order <= self.overlap[-1].order for session in compared)
-
-    def _overlap_in(self, sessions: Sequence[SessionCounts]) -> list[SessionCounts]:
-        return [each for each in sessions if self.overlap[0].order <= each.order <= self.overlap[-1].order]
+        return [session for session in sessions if session.order > last]
 
 
 class Bookmarks:
@@ -77,9 +68,5 @@ def _decode(stored: bytes) -> Bookmark:
     return bookmark
 
 
-def _identities(sessions: Sequence[SessionCounts]) -> set[tuple[str, int]]:
-    return {(session.session_id, session.reader_revision) for session in sessions}
-
-
-def _any_receipt(sessions: Sequence[SessionCounts]) -> bool:
-    return any(session.receipt_id for session in sessions)
+def _identities(sessions: Iterable[SessionCounts]) -> set[tuple[str, int, bool]]:
+    return {(each.session_id, each.reader_revision, each.receipt_id is None) for each in sessions}

@@ -13,6 +13,7 @@ from nukez_analysis.json_values import as_mapping
 from nukez_analysis.session import baseline_name
 
 from ..drift import Period
+from ..errors import StateError
 from ..home.database import Database
 
 _MIGRATIONS = [
@@ -86,9 +87,10 @@ class BaselineStore:
             connection.execute("REPLACE INTO choices VALUES (?, ?, ?, ?, ?)", row)
 
     def mark_told(self, news: str) -> bool:
-        """True the first time."""
-        with self._database.writing() as connection:
-            return bool(connection.execute("INSERT OR IGNORE INTO told VALUES (?)", [news]).rowcount)
+        """True the first time. In a home that can't be written, to tell twice is better than never."""
+        with suppress(StateError):
+            return bool(self._database.write("INSERT OR IGNORE INTO told VALUES (?)", news))
+        return True
 
     def problems(self, url: str, signer: str, project: str) -> tuple[str, ...]:
         query = "SELECT lines FROM problems WHERE url = ? AND signer = ? AND project = ?"

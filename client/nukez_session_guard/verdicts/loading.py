@@ -38,7 +38,7 @@ def load_baseline(
 
     def gather(since: float | None) -> list[SessionCounts]:
         # Fixed thresholds weigh nothing across sessions, so they have no need of the unattested ones.
-        found = catalog.attested(settings, signer, project, since) if thresholds and signer else []
+        found = catalog.attested(settings, signer, project, since) if thresholds else []
         found = found or catalog.own(
             settings, project, identity=identity, since=since, transcripts=transcripts
         )
@@ -46,23 +46,22 @@ def load_baseline(
 
     store = BaselineStore(settings.home)
     choices = store.choices(project)
-    if signer and EVERY_AGENT not in choices:
+    if EVERY_AGENT not in choices:
         newest = Streams(settings).furthest(signer, project, newest=_SESSIONS_ASKED_FOR_CHOICES)
         choices = signed_choices(each.snapshot for each in newest) | choices
-    problems = store.problems(settings.url, signer, project) if signer else ()
+    problems = store.problems(settings.url, signer, project)
     bookmarks = Bookmarks(
         settings.home,
         (signer, project, thresholds),
         choices,
         lambda time: catalog.census(settings, signer, project, time, transcripts),
     )
-    baseline, complete = None, Onsets(settings.home, project).complete
-    if not whole and (bookmark := bookmarks.load()):
-        recent = gather(bookmark.since)
-        if (later := bookmark.sessions_after(recent)) is not None:
-            resumed = Baseline(later, choices, thresholds, problems, bookmark.pasts, complete)
-            baseline = None if bookmark.lacks_receipts(recent, resumed) else resumed
-    baseline = baseline or Baseline(gather(None), choices, thresholds, problems, complete=complete)
+    complete = Onsets(settings.home, project).complete
+    bookmark = None if whole else bookmarks.load()
+    if bookmark and (later := bookmark.sessions_after(gather(bookmark.since))) is not None:
+        baseline = Baseline(later, choices, thresholds, problems, bookmark.pasts, complete)
+    else:
+        baseline = Baseline(gather(None), choices, thresholds, problems, complete=complete)
     bookmarks.advance(baseline)
     return baseline
 

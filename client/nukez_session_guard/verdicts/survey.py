@@ -116,7 +116,6 @@ def name_sessions(
 def signed_names(settings: Settings) -> dict[str, set[str]]:
     """The projects under which the configured key has signed each session."""
     names: dict[str, set[str]] = {}
-    if identity := catalog.own_identity(settings):
-        for each in Streams(settings).furthest(identity):
-            names.setdefault(each.snapshot["session_id"], set()).add(each.snapshot["project_id"])
+    for each in Streams(settings).furthest(catalog.own_identity(settings)):
+        names.setdefault(each.snapshot["session_id"], set()).add(each.snapshot["project_id"])
     return names

@@ -52,10 +52,10 @@ def test_a_printed_link_lasts_as_long_as_asked(key):
 
 def test_in_the_terminal_no_name_acts_as_markup(service, key):
     service.attest(key, project_id=f"[bold]{MARKUP}\u202e")
-    result = nukez("open", "--print", "--project", "\x1b[31mred")
+    result = nukez("open", "--print", "--project", "[red]")
     assert result.returncode == 2
     assert result.stderr == (
-        f"nukez: the locker has no project named \\x1b[31mred; it has [bold]{MARKUP}\\u202e\n"
+        f"nukez: no session belongs to a project named [red]: there are [bold]{MARKUP}\\u202e\n"
     )
 
 

@@ -7,7 +7,7 @@ import re
 import pytest
 
 from support import dashboard
-from support.histories import make_history, worked_this_week
+from support.histories import PROJECTS, make_history, worked_this_week
 
 SEEDS = range(int(os.environ.get("HISTORY_SEEDS", 5)))
 
@@ -50,6 +50,9 @@ def test_every_command_and_page_agrees(seed, service, tmp_path):
         for name, (_, count) in own.items():
             flags = [each["erased"] for each in listed if each["project_id"] == name]
             assert (flags.count(False), flags.count(True)) == (count, erased[name])
+        for name in {*PROJECTS} - {*own}:  # as after a rename
+            assert by_status(machine, [name]) == {name: ("learning", 0)}
+            assert f"a project named {name}" in machine.nukez("compare", "--project", name).refusal
         active = worked_this_week(each for each in history.work if each.member == member)
         assert machine.nukez("fleet", "--json").json["drifting_projects"] == [
             name for name in drifting(own) if name in active

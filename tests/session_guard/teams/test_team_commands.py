@@ -178,7 +178,7 @@ def test_fleet_compare_and_open_take_the_teams_sessions(crew, service):
     bearer = {"Authorization": f"Bearer {fragment['token']}"}
     assert (link.path, fragment["project"]) == ("/dashboard", "orchard")
     assert service.http.get(f"/v1/teams/{crew.id}/snapshots", headers=bearer).status_code == 200
-    assert "it has orchard" in member.nukez("open", "--team", "--project", "grove").refusal
+    assert "there are orchard" in member.nukez("open", "--team", "--project", "grove").refusal
 
 
 def test_an_erased_session_goes_from_the_team_and_from_a_fleet_and_is_no_withholding(crew, service):
