@@ -5,7 +5,7 @@ from pathlib import Path
 from nukez_chain.networks import SOLANA_DEVNET
 from support.evidence import flags_of
 from support.guides import Guide
-from support.machines import Machine
+from support.machines import Machine, past
 from support.proxy import reply
 from support.transcripts import MARCH, Transcript
 from support.trials import SOLVE, Project, agent, path_without_agents
@@ -35,9 +35,14 @@ def test_proving_a_regression_and_checking_it(
     claim = "No clear difference: B solved 0 of 1 runs and A 1"
     with Guide("prove-a-regression", stand_ins) as guide:
         assert guide.take("NUKEZ_SOLANA") == "NUKEZ_SOLANA_RPC_URL=devnet nukez-agent serve"
-        service = start_service(NUKEZ_SOLANA_RPC_URL=devnet.url, NUKEZ_ANCHOR_INTERVAL=0.3)
+        service = start_service()  # as after the README, which left it on its private chain
+        service.anchored(Machine(scratch / "nukez", service.url).attest(past(count=1))[0])
+        service.stop()
+        service.env |= {"NUKEZ_SOLANA_RPC_URL": devnet.url, "NUKEZ_ANCHOR_INTERVAL": 0.3}
+        service.start()
         guide.stand_ins["http://127.0.0.1:8000"] = service.url
         guide.run("nukez init", answer="y")
+        assert "on Solana devnet  (new)" in guide.run("nukez trust").stdout
         assert claim in guide.run("nukez trial run", answer="y").stdout
         lines = guide.run("nukez trial show", answer="y").stdout.splitlines()
         assert claim in guide.run("nukez verify").stdout
