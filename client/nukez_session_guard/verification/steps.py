@@ -45,7 +45,7 @@ def run_checks(
         key = trusted_log_key(receipt.log.checkpoint, trusted)
         passed(f"signed by the log {key.origin}")
     with checks.step("inclusion") as passed:  # 5
-        passed(f"at index {receipt.log.index} of {proofs.check_entry(receipt).size} entries")
+        passed(f"at index {receipt.log.index} in a log of size {proofs.check_entry(receipt).size}")
     if consistency:
         with checks.step("consistency") as passed:  # 6
             if not key:

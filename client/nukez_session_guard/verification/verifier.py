@@ -158,7 +158,7 @@ class Verifier:
                 f"or run `nukez trust {client.url}` and `nukez flush --all`"
             )
         current = check_history(client, self._trusted.pins, key, notes)
-        return f"one history with the service's current {current.size} entries, and with all seen before"
+        return f"one history with the service's log, now of size {current.size}, and with all seen before"
 
     def _nothing_checked(self, reason: str, *found: Check) -> Verification:
         applies = {"consistency": self._asks_service, "anchor": self._chains is not None}

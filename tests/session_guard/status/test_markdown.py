@@ -87,6 +87,12 @@ def test_compare_has_the_rows_of_the_terminal_without_excluded_sessions(alone):
     assert (changes.lines[0], changes.rows[-1][-1]) == (printed[0], "differs")
 
 
+def test_a_mistyped_project_does_not_pass_for_a_new_one(alone):
+    alone.sign(past(count=1))
+    shown = [alone.nukez("status", "--project", name, *MARKDOWN).out for name in ("orchard", "orhcard")]
+    assert ["check its name" in each for each in shown] == [False, True]
+
+
 def test_one_format_at_a_time(alone):
     assert "leave one out" in alone.nukez("status", "--json", *MARKDOWN).refusal
     assert "'markdown'" in alone.nukez("compare", "--format=prometheus").refusal

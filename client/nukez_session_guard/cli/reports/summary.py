@@ -12,7 +12,7 @@ from .markdown import bullets, code, table, words
 _MEANINGS = {
     "steady": "The agents work as they used to.",
     "learning": "There are too few sessions to judge.",
-    "stale": "Sessions are not being recorded or verified as they should, so there is no verdict to rely on.",
+    "stale": "Sessions have stopped coming, or can't be verified, so there is no verdict to rely on.",
     "drifting": "An agent's habits have changed. That alone doesn't show that its code is worse.",
     "paused": "Someone has paused the agents.",
 }
@@ -29,6 +29,8 @@ def summary_markdown(summary: Summary) -> Iterator[str]:
         for project in projects
         for alert in project.alerts
     )
+    if any(project.last_session_at is None for project in projects):
+        yield "No session of this project is recorded: check its name."
     if summary.problems:
         yield "Some sessions may be missing. `nukez status` says why."
     if summary.silent_members:
