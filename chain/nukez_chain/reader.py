@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 if TYPE_CHECKING:
+    from nukez_protocol.receipt import Anchor
+
     from .rpc import Node
 
 
@@ -24,6 +26,22 @@ class Transaction:
     block_time: int | None
     nonce: int | None = None
     """Monad only."""
+
+    def contradiction(self, anchor: "Anchor", text: str) -> str | None:
+        """What this shows to be false of an anchor that names it, and that should have put `text` in it."""
+        if text not in self.texts:
+            return "doesn't hold this anchor's text"
+        if anchor.signer not in self.signers:
+            return f"was not signed by {anchor.signer[:64]}"
+        if not self.finalized:  # its block and its outcome may still change
+            return None
+        if not self.successful:
+            return "failed, so it anchors nothing"
+        if anchor.block != self.block:
+            return f"is in block {self.block}, not {anchor.block}"
+        if None not in (anchor.block_time, self.block_time) and anchor.block_time != self.block_time:
+            return f"has the time {self.block_time}, not {anchor.block_time}"
+        return None
 
 
 @dataclass(frozen=True)
@@ -71,9 +89,9 @@ class ChainReader(ABC):
         Raises `NoHistory` where the node's records end early.
         """
 
-    @abstractmethod
     def transaction_count(self, signer: str) -> int | None:
         """How many finalized transactions the signer has sent, on a chain that counts them."""
+        return None
 
     @abstractmethod
     def funds(self, signer: str) -> Funds:

@@ -196,9 +196,6 @@ class SolanaReader(ChainReader):
             return int(self._node.call(int, "getFirstAvailableBlock"))
         return None
 
-    def transaction_count(self, signer: str) -> None:
-        return None
-
     def funds(self, signer: str) -> Funds:
         balance = self._node.call(_Balance, "getBalance", signer, {"commitment": "confirmed"}).value
         reserve = self._node.call(int, "getMinimumBalanceForRentExemption", 0)

@@ -7,6 +7,7 @@ from hashlib import sha256
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
+from msgspec.structs import asdict
 
 from .errors import ContentHashMismatch, InvalidRequest
 from .limits import MAX_NESTING
@@ -47,15 +48,7 @@ class Submission(Struct, frozen=True):
 
     def to_dict(self) -> dict[str, Any]:
         """The body to send, in the string form, which no parser on the way can respell."""
-        oev = self.oev
-        return {
-            "behavioral_snapshot": self.signed_text,
-            "oev": {
-                "content_hash": oev.content_hash,
-                "signer_identity": oev.signer_identity,
-                "signature": oev.signature,
-            },
-        }
+        return {"behavioral_snapshot": self.signed_text, "oev": asdict(self.oev)}
 
 
 def content_hash(text: str) -> str:

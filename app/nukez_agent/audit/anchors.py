@@ -101,11 +101,8 @@ def _confirm(anchor: Anchor, origin: str, readers: dict[str, ChainReader]) -> bo
     if found is None or not found.finalized:
         return False
     text = anchor_text(origin, anchor.tree_size, bytes.fromhex(anchor.root))
-    times = {anchor.block_time, found.block_time} - {None}
-    if not (found.successful and anchor.signer in found.signers and text in found.texts):
-        raise AuditFailure(f"{_name(anchor)} is not what its transaction holds")
-    if found.block != anchor.block or len(times) > 1:
-        raise AuditFailure(f"{_name(anchor)} has another block or time than the chain gives")
+    if contradiction := found.contradiction(anchor, text):
+        raise AuditFailure(f"{_name(anchor)} names a transaction that {contradiction}")
     return True
 
 

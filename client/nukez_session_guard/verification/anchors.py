@@ -113,31 +113,13 @@ def confirm(anchor: Anchor, origin: str, transaction: Transaction | None) -> Tra
     """Raise `VerificationError` if the transaction contradicts the anchor, `ChainError` if it can't tell."""
     if transaction is None:
         raise ChainError("the node doesn't know the transaction: it may be pruned, so try another with --rpc")
-    if contradiction := _contradiction(anchor, origin, transaction):
+    text = anchor_text(origin, anchor.tree_size, anchor_root(anchor))
+    if contradiction := transaction.contradiction(anchor, text):
         where = f"transaction {anchor.transaction} on {chain_name(anchor.chain)}"
         raise VerificationError("anchor", f"{where} {contradiction}")
     if not transaction.finalized:
         raise ChainError("the transaction is not finalized yet")
     return transaction
-
-
-def _contradiction(anchor: Anchor, origin: str, transaction: Transaction) -> str | None:
-    if anchor_text(origin, anchor.tree_size, anchor_root(anchor)) not in transaction.texts:
-        return "doesn't hold this anchor's text"
-    if anchor.signer not in transaction.signers:
-        return f"was not signed by {anchor.signer[:64]}"
-    if not transaction.finalized:  # its block and its outcome may still change
-        return None
-    if not transaction.successful:
-        return "failed, so it anchors nothing"
-    if anchor.block != transaction.block:
-        return f"is in block {transaction.block}, not {anchor.block}"
-    if (
-        None not in (anchor.block_time, transaction.block_time)
-        and anchor.block_time != transaction.block_time
-    ):
-        return f"has the time {transaction.block_time}, not {anchor.block_time}"
-    return None
 
 
 def chain_name(chain: str) -> str:
