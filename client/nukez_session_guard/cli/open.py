@@ -21,8 +21,8 @@ from ..signing.keys import find_key
 from ..teams.rosters import choose_team, connect, own_key, read_roster, team_token
 from ..teams.store import at_service
 from ..verdicts.survey import judge, name_sessions
+from .options import TeamNameOption, TeamOption
 from .scan import reading_progress
-from .team_options import TeamNameOption, TeamOption
 from .terminal import JsonOption, UrlOption, complain, say, say_json
 
 

@@ -26,10 +26,6 @@ METRIC_LABELS = {metric: rate.label for metric, rate in METRIC_RATES.items()} | 
 }
 
 
-def format_value(metric: str, value: float) -> str:
-    return METRIC_RATES[metric].format(value)
-
-
 @dataclass(frozen=True, slots=True)
 class Band:
     """A metric's usual value, and the range in which ordinary sessions fall."""
