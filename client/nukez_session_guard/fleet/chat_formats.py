@@ -13,10 +13,10 @@ _LONGEST_IN_DISCORD = 2000  # in UTF-16 units
 _SUPPRESS_EMBEDS = 4
 
 # Slack reads <...> as links and mentions. Its imitators also read a bare @channel and [text](link),
-# which a space of no width breaks.
+# and all link a bare URL. A space of no width breaks those.
 _SLACK_TEXT = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@\u200b", "]": "]\u200b"})
 _GOOGLE_TEXT = str.maketrans({"<": "<\u200b", "`": "`\u200b"})  # it has no escapes
-_DISCORD_MARKUP = re.compile(r"[\\*_~`|<>\[\]@]|^[#-]", re.MULTILINE)
+_DISCORD_MARKUP = re.compile(r"[\\*_~`|<>\[\]@]|^[#-]|:(?=//)", re.MULTILINE)
 
 
 class Format(StrEnum):
@@ -52,7 +52,7 @@ def format_of(url: str) -> Format:
 
 
 def _slack(lines: list[str]) -> Body:
-    text = "\n".join(lines).translate(_SLACK_TEXT)
+    text = "\n".join(lines).translate(_SLACK_TEXT).replace("://", ":\u200b//")
     return {"text": text, "mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
 
 

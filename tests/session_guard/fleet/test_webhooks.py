@@ -67,6 +67,11 @@ def test_discord_gets_content_that_mentions_nobody_and_is_asked_to_confirm_it(al
     assert not re.search(r"(?<!\\)[*`\[<@]", post["content"])
 
 
+@pytest.mark.parametrize("format", [Format.SLACK, Format.DISCORD])
+def test_a_name_that_is_a_url_is_no_link(format):
+    assert "http://" not in json.dumps(format.body([NAME]))
+
+
 def test_a_plain_receiver_gets_the_words_as_they_are(alert, webhook):
     alert("/hook", "--webhook-format", "plain")
     assert list(webhook.posts[0]) == ["text"]
