@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -30,6 +31,12 @@ _SLOWEST = ("tests/real_agents/", "tests/test_install.py", "tests/test_light_cli
 def pytest_collection_modifyitems(items):
     """The slowest files begin first, so that no worker is left alone with one at the end."""
     items.sort(key=lambda item: not item.nodeid.startswith(_SLOWEST))
+
+
+def pytest_collection_finish():
+    """Most tests run the product in this process, so the collector is set as its commands set it."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def _isolate(patch, scratch):

@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import random
+import shutil
 import time
 from urllib.parse import urlsplit
 
@@ -20,6 +21,8 @@ MARKUP = "<img src=x onerror=alert(1)>"
 
 _PATIENCE_MS = 15_000  # only ends a failure
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+# Tabs take turns in one renderer, since starting another costs as much as a page.
+_WARM = ["--renderer-process-limit=1", "--disable-site-isolation-trials", "--disable-software-rasterizer"]
 
 # Whether the page is light, and each text whose contrast with what is behind it is below WCAG's level AA.
 _CONTRAST = """() => {
@@ -48,10 +51,13 @@ def window():
 
     Not for the whole session: while Playwright runs, no other test could start an event loop.
     """
-    path = os.environ.get("CHROMIUM") or need("chromium")
+    # The headless shell is Chromium without its user interface, which is most of what a tab costs.
+    path = os.environ.get("CHROMIUM") or shutil.which("chromium-headless-shell") or need("chromium")
     expect.set_options(timeout=_PATIENCE_MS)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=QUIET, timeout=2 * _PATIENCE_MS)
+        browser = playwright.chromium.launch(
+            executable_path=path, args=QUIET + _WARM, timeout=2 * _PATIENCE_MS
+        )
         context = browser.new_context(timezone_id="UTC", reduced_motion="reduce", has_touch=True)
         context.set_default_timeout(_PATIENCE_MS)
         context.new_page()  # the window would close with its last tab
