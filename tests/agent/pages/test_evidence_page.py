@@ -11,7 +11,7 @@ import msgspec
 import pytest
 from playwright.sync_api import expect
 
-from nukez_analysis.comparison.methods import METRICS
+from nukez_analysis.habits import HABITS
 from nukez_analysis.models import model_names
 from nukez_analysis.trials.plan import Arm
 from nukez_protocol.series import SeriesLength
@@ -117,7 +117,7 @@ def test_a_comparison_is_checked_and_both_sides_are_drawn(page, examine, by_comm
     expect(page.locator(".arm strong")).to_have_text(["20 sessions", "22 sessions"])
     expect(page.locator(".notes")).to_contain_text("1 snapshot can")
     drawn = [each.get_attribute("data-rate") for each in page.locator(".spread").all()]
-    assert drawn == [rate.name for rate in METRICS]
+    assert drawn == [rate.name for rate in HABITS]
     reads = page.locator("[data-rate=research_per_change]")
     expect(reads.locator(".figure")).to_have_text(["median 7.0", "median 1.0"])
     expect(reads.locator("circle")).to_have_count(42)
