@@ -180,14 +180,18 @@ def _extend_stream(
     if not number and (earlier := _reason_not_to_sign(connection, session, snapshot)):
         return Queued(earlier, created=False)
     row = connection.execute(
-        "SELECT receipt_id, content_hash, signed_text FROM streams JOIN snapshots USING (receipt_id)"
-        " WHERE streams.signer = ? AND streams.project = ? AND streams.session = ?",
+        """SELECT receipt_id, content_hash, signed_text, EXISTS (
+            SELECT 1 FROM snapshots AS later INDEXED BY snapshots_by_id WHERE session = ?3 AND signer = ?1
+                AND project != ?2 AND state != 'erased' AND id > snapshots.id)
+        FROM streams JOIN snapshots USING (receipt_id)
+        WHERE (streams.signer, streams.project, streams.session) = (?1, ?2, ?3)""",
         session,
     ).fetchone()
     link = {"stream": secrets.token_hex(16), "sequence": 0, "previous_hash": None}
     if row:
         last = decode_row(read_snapshot, row[2], row[1])
-        if not number and not _moved_on(last, snapshot):
+        moves_back = row[3] and snapshot.get("backfilled")  # others go by the name that was signed last
+        if not (number or moves_back or _moved_on(last, snapshot)):
             return Queued(row[0], created=False)
         link = {"stream": last["stream"], "sequence": last["sequence"] + 1, "previous_hash": row[1]}
         if not number and series_number(last):

@@ -88,6 +88,11 @@ def test_a_renamed_projects_sessions_count_once(page, service, machine, tmp_path
     expect(page.locator(".projects strong")).to_have_text(["store"])
     expect(stat(page, "Sessions")).to_have_text("12")
 
+    machine.nukez("scan", "--alias", "shop=shop", "--attest")
+    assert "Signed 0 new" in machine.nukez("scan", "--attest").out
+    assert [(each["id"], each["count"]) for each in data(service, machine.key)["projects"]] == [("shop", 12)]
+    assert machine.nukez("status", "--project", "shop", "--json").json["sessions"] == 12
+
 
 def test_a_reset_tells_no_service_of_a_session_that_was_for_another(service, machine):
     Machine(machine.home).sign(past())
