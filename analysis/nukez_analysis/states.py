@@ -7,8 +7,9 @@ before asking: see `session.present_members`.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from .dates import is_ahead
 from .session import Session, baseline_name
@@ -22,8 +23,7 @@ Verdict = Mapping[str, Any]
 """A snapshot's `drift` field. Its `state` is one of `STATES`, and its other members may hold anything."""
 
 
-@dataclass(frozen=True, slots=True)
-class Standing:
+class Standing(Struct, frozen=True):
     """Where one member's agent stands on one project."""
 
     member: str
@@ -47,8 +47,7 @@ class Standing:
         return alert_messages(self.verdict)
 
 
-@dataclass(frozen=True, slots=True)
-class ProjectState:
+class ProjectState(Struct, frozen=True):
     project: str
     standings: tuple[Standing, ...]
     now: float

@@ -2,9 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Literal
+
+from msgspec import Struct
 
 from ..session import Session
 from .answer import FEWEST_SESSIONS, Comparison
@@ -18,8 +19,7 @@ Kind = Literal["model", "version"]
 _FEWEST_SHOWN = 5  # a model with fewer sessions was only tried
 
 
-@dataclass(frozen=True, slots=True)
-class Change:
+class Change(Struct, frozen=True):
     kind: Kind
     agent: str
     before: str
@@ -78,8 +78,7 @@ def _has_figures(change: Change) -> bool:
     return change.kind == "model" and fewest >= _FEWEST_SHOWN
 
 
-@dataclass(frozen=True, slots=True)
-class _Finder:
+class _Finder(Struct, frozen=True):
     """Finds one agent's changes of one kind. `common` holds the terms that both sides share."""
 
     kind: Kind

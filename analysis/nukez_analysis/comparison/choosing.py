@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ..session import Session
 from .selectors import Selector, models_among
@@ -11,8 +12,7 @@ Stratum = tuple[str, str]
 """A person and a project. Only sessions of one stratum are compared with each other."""
 
 
-@dataclass(frozen=True, slots=True)
-class Sides:
+class Sides(Struct, frozen=True):
     sessions: tuple[list[Session], list[Session]]
     left_out: Counter[str]
     between_members: bool  # then only the project is held the same

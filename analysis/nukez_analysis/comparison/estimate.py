@@ -3,8 +3,9 @@
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
 from statistics import fmean
+
+from msgspec import Struct
 
 from nukez_protocol.rates import RESEARCH_PER_CHANGE, Rate
 
@@ -14,8 +15,7 @@ from ..habits import HALF_AN_EVENT
 _MOST_TRIALS, _MOST_RESEARCH_TRIALS = 50, 10
 
 
-@dataclass(frozen=True, slots=True)
-class Sample:
+class Sample(Struct, frozen=True):
     """One session's share of a rate."""
 
     side: int  # 0 or 1
@@ -25,8 +25,7 @@ class Sample:
     denominator: float
 
 
-@dataclass(frozen=True, slots=True)
-class Estimate:
+class Estimate(Struct, frozen=True):
     """Each variance is of `log_ratio`. The largest counts, since any of them can be small by chance."""
 
     a: float | None

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
 from datetime import date
 from functools import lru_cache
 from typing import ClassVar, Self
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from nukez_protocol.errors import InvalidRequest
 
@@ -35,8 +37,7 @@ def models_among(sessions: Iterable[Session], *more: str | None) -> dict[str, st
     return model_names(filter(None, {*more, *(value_of(each, "model") for each in sessions)}))
 
 
-@dataclass(frozen=True, slots=True)
-class Selector:
+class Selector(Struct, frozen=True):
     """A session must fit every term."""
 
     KEYS: ClassVar = ("agent", "model", "version", "effort", "member", "date")

@@ -1,7 +1,8 @@
 """From the sums that are raised to alerts and notices."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from nukez_analysis.causes import READER, AgentChange
 from nukez_protocol.rates import TOOL_ERROR_RATE, Rate
@@ -23,8 +24,7 @@ _BESIDE = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
+class Finding(Struct, frozen=True):
     """A sum that is raised, and the signals that agreed. It is reported under the first of them."""
 
     rule: Rule

@@ -1,8 +1,9 @@
 """Judges sessions that run together. It needs only what their snapshots hold."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any, Self
+
+from msgspec import Struct, field
 
 from nukez_analysis.json_values import as_mapping, as_number
 
@@ -29,8 +30,7 @@ _RISE_PER_CHANGE = 0.2  # the fleet is judged after every call, so a few chance 
 _LAUNCH_SECONDS = 30.0  # sessions begun this close together are one batch, even if one was over at once
 
 
-@dataclass(frozen=True, slots=True)
-class FleetMember:
+class FleetMember(Struct, frozen=True):
     """One session: whether it drifts, and its own evidence on each metric against its own baseline."""
 
     drifting: bool
@@ -103,8 +103,7 @@ def followed(sessions: Iterable[SessionCounts]) -> set[SessionCounts]:
     }
 
 
-@dataclass(frozen=True, slots=True)
-class FleetHealth:
+class FleetHealth(Struct, frozen=True):
     """An episode begins with a `fleet_alert`, and ends only when the fleet is `calm`: well below the line."""
 
     total_sessions: int

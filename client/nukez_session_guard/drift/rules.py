@@ -1,8 +1,9 @@
 """How a session's evidence on each signal becomes a step of each sum."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from operator import itemgetter
+
+from msgspec import Struct
 
 from .jumps import Jump, factor_of_cost
 from .sessions import SessionCounts
@@ -53,8 +54,7 @@ def _together(evidence: Weighed) -> float:
     return research + _THINKING_WEIGHT * thinking + max(blind, -_BLIND_CREDIT)
 
 
-@dataclass(frozen=True, slots=True)
-class Rule:
+class Rule(Struct, frozen=True):
     """One sum. A session that says nothing about the first of its signals leaves it as it is."""
 
     name: str

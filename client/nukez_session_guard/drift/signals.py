@@ -5,8 +5,10 @@ that we look for than under the baseline. benchmarks/drift.py measures the effec
 """
 
 import math
-from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from nukez_analysis.models import model_name
 from nukez_protocol.rates import (
@@ -97,8 +99,7 @@ class Signal(Protocol):
         """The inverse of `band`, so that a signed snapshot is enough to weigh its session again."""
 
 
-@dataclass(frozen=True, slots=True)
-class Share:
+class Share(Struct, frozen=True):
     """A share of bad events among trials, such as changes among reads and changes.
 
     The share differs from task to task, so a session's count is taken as beta-binomial.
@@ -187,8 +188,7 @@ class Share:
         return math.lgamma(a + events) - math.lgamma(a) + math.lgamma(b + others) - math.lgamma(b)
 
 
-@dataclass(frozen=True, slots=True)
-class Failures(Share):
+class Failures(Share, frozen=True):
     """A share that is often small. It varies in proportion to its size, so a count is negative binomial."""
 
     shape: float = 7.0  # sessions' true shares vary by the usual share over the root of this
@@ -211,8 +211,7 @@ def _bounded(share: float) -> float:
     return min(1 - _RAREST, max(_RAREST, share))
 
 
-@dataclass(frozen=True, slots=True)
-class Length:
+class Length(Struct, frozen=True):
     """The mean logarithm of a session's lengths of thinking, taken as Student's t.
 
     Models differ widely in how much they think, so each has a baseline of its own.
@@ -266,8 +265,7 @@ class Length:
         return self.between_sessions + self.within_session / messages
 
 
-@dataclass(frozen=True, slots=True)
-class Spending(Length):
+class Spending(Length, frozen=True):
     """The logarithm of a session's dollars for the work that it did. All models share one baseline.
 
     The work is a weighted geometric mean of its changes and its calls, subagents' calls included.

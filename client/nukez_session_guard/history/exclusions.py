@@ -3,10 +3,11 @@
 import os
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from ..errors import InputError
 from ..home.database import Database
@@ -24,8 +25,7 @@ _MIGRATIONS = [
 ]
 
 
-@dataclass(frozen=True)
-class Exclusion:
+class Exclusion(Struct, frozen=True):
     project: str
     file: Path | None
     """The `.nukez.toml` that excludes it, or None if the command does."""

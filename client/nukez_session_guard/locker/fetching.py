@@ -1,8 +1,9 @@
 """Reading from a service without raising, and telling one that is down from one that lies."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from ..errors import InputError, ServiceError, UntrustedKeyError, VerificationError
 from ..home.settings import Settings
@@ -13,8 +14,7 @@ if TYPE_CHECKING:
     from ..service.client import ServiceClient
 
 
-@dataclass(frozen=True, slots=True)
-class FetchResult:
+class FetchResult(Struct, frozen=True):
     outage: str | None = None  # why the service could not be read
     misbehavior: tuple[str, ...] = ()  # what it was caught at
 

@@ -4,8 +4,9 @@ import json
 import secrets
 import sqlite3
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from nukez_analysis.json_values import member
 from nukez_analysis.session import same_work
@@ -27,8 +28,7 @@ from .series import NUMBERING, give_back, series_lengths, take_number
 _OWN_KEYS = "SELECT ?1 UNION SELECT former FROM former_keys WHERE successor = ?1"
 
 
-@dataclass(frozen=True)
-class Queued:
+class Queued(Struct, frozen=True):
     receipt_id: str
     created: bool
     """False when the session had not moved on, or was erased: `receipt_id` is then an earlier snapshot's."""

@@ -1,8 +1,10 @@
 """What to make of a finding: whether the same person's other projects moved too, and what to try next."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
+
+from msgspec import Struct
 
 from nukez_analysis.causes import LOOKED_BACK_SECONDS, Elsewhere, NextStep, elsewhere, next_steps
 from nukez_analysis.session import UNNAMED, Session
@@ -12,8 +14,7 @@ from ..home.settings import Settings
 from ..sessions import catalog
 
 
-@dataclass(frozen=True, slots=True)
-class Advice:
+class Advice(Struct, frozen=True):
     elsewhere: Elsewhere
     steps: list[NextStep]
 

@@ -5,10 +5,10 @@ are never simply left out. A bookmark stands for them, and gives the verdicts th
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
+from msgspec import Struct
 
 from ..drift import DriftDetector, SessionCounts
 from ..drift.detector import REVISION
@@ -22,8 +22,7 @@ _OVERLAP = 20
 _FORMAT = 3  # of a stored bookmark. One of another format is made anew
 
 
-@dataclass(frozen=True, slots=True)
-class Bookmark:
+class Bookmark(Struct, frozen=True):
     pasts: dict[str, Past]
     overlap: tuple[SessionCounts, ...]
     """The last sessions that it stands for. They are loaded again, to tell whether the past has changed."""

@@ -3,11 +3,11 @@
 import json
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from nukez_analysis.json_values import as_mapping
 from nukez_analysis.session import baseline_name
@@ -37,8 +37,7 @@ _MIGRATIONS = [
 EVERY_AGENT = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Choice:
+class Choice(Struct, frozen=True):
     """A period to compare with for good, or a time before which sessions don't count, or neither."""
 
     pinned: Period | None = None

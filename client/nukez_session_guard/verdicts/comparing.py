@@ -3,11 +3,11 @@
 import hashlib
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from nukez_analysis.comparison import METHOD, Change, find_changes
 from nukez_analysis.dates import is_ahead
@@ -34,8 +34,7 @@ def changes_among(home: Path, sessions: Sequence[Session]) -> list[Change]:
     return changes
 
 
-@dataclass(frozen=True, slots=True)
-class ModelNews:
+class ModelNews(Struct, frozen=True):
     """What a project's latest change of model did. It is no alarm."""
 
     project: str

@@ -1,8 +1,10 @@
 """The verdicts on many projects at once, and the names that their sessions go by."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeVar
+
+from msgspec import Struct
 
 from nukez_analysis.session import Session
 
@@ -19,8 +21,7 @@ from .loading import load_baseline
 AnySession = TypeVar("AnySession", bound=Session)
 
 
-@dataclass(frozen=True, slots=True)
-class ProjectSurvey:
+class ProjectSurvey(Struct, frozen=True):
     name: str
     sessions: list[Session]
     state: str  # as `nukez status` gives it

@@ -2,14 +2,14 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ..drift import DriftDetector, DriftThresholds, SessionCounts
 from .choices import Choice
 
 
-@dataclass(frozen=True, slots=True)
-class Past:
+class Past(Struct, frozen=True):
     """All that still matters of an agent's older sessions."""
 
     detector: bytes

@@ -4,8 +4,9 @@ A service's keys are pinned when it is first met. After that only `nukez trust` 
 """
 
 import sqlite3
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from nukez_protocol import LogKey, ProtocolError, check_checkpoint
 from nukez_protocol.documents import ChainInfo, WellKnown
@@ -30,16 +31,14 @@ _MIGRATIONS = [
 ]
 
 
-@dataclass(frozen=True)
-class LogPin:
+class LogPin(Struct, frozen=True):
     service: str
     key: LogKey
     first_use: bool
     """Nobody has confirmed it with `nukez trust`."""
 
 
-@dataclass(frozen=True)
-class SignerPin:
+class SignerPin(Struct, frozen=True):
     service: str
     chain: str
     signer: str
