@@ -8,6 +8,7 @@ import asyncio
 import logging
 import resource
 import socket
+import sys
 from typing import Any
 
 import uvicorn
@@ -23,6 +24,8 @@ _ACCEPTS_A_TURN = 32
 _RETRY_SECONDS = 0.5
 # Without this, the kernel would hold megabytes for each client that doesn't read.
 _UNSENT_BYTES = 128 * 1024
+# Linux has this option even where Python, built on old headers as conda's is, has no name for it.
+_NOTSENT_LOWAT = getattr(socket, "TCP_NOTSENT_LOWAT", 25 if sys.platform == "linux" else None)
 
 
 def allow_connections(wanted: int) -> int:
@@ -98,8 +101,8 @@ class BoundedServer(uvicorn.Server):
             tls = {"ssl": self.config.ssl, "ssl_handshake_timeout": seconds, "ssl_shutdown_timeout": seconds}
         try:
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            if hasattr(socket, "TCP_NOTSENT_LOWAT"):
-                sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_BYTES)
+            if _NOTSENT_LOWAT:
+                sock.setsockopt(socket.IPPROTO_TCP, _NOTSENT_LOWAT, _UNSENT_BYTES)
             await asyncio.get_running_loop().connect_accepted_socket(lambda: connection, sock, **tls)
         except OSError:  # the handshake failed, ran out of time or was evicted
             self._limits.places.release(connection)
