@@ -70,7 +70,7 @@ def test_hooks_eight_at_a_time_count_as_a_scan_does_and_a_scan_adds_nothing(
     [scanned] = json.loads(nukez("scan", "--json", env={"NUKEZ_HOME": str(scratch / "new")}).stdout)[
         "sessions"
     ]
-    not_counts = ("source", "final", "drift", "cost_usd", "fallbacks")
+    not_counts = ("source", "final", "drift", "cost_usd", "fallbacks", "erased")
     counts = {name: value for name, value in scanned.items() if name not in not_counts}
     assert {name: attested[-1][name] for name in counts} == counts
     assert (counts["total_tool_calls"], counts["total_interrupts"], attested[-1]["final"]) == (76, 1, True)
