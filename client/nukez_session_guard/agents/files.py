@@ -16,6 +16,7 @@ CLOCK_TICK_SECONDS = 2  # some file systems round the time of a change down by t
 PACKED = ".zst"
 JOURNAL = "-wal"  # SQLite writes to this file beside a database, and leaves the database unchanged
 
+_LARGEST_DOCUMENT_MB = 256
 _LONGEST_ID = 200
 _TAIL_BYTES = 1 << 15
 _TIMESTAMP = re.compile(r'"timestamp": ?"([^"]+)"')
@@ -32,6 +33,13 @@ def open_regular(path: Path) -> BinaryIO:
     from .packed import Unpacked
 
     return io.BufferedReader(Unpacked(path))
+
+
+def read_document(file: BinaryIO) -> bytes:
+    """A file that is one JSON document, and so can't be read in parts. Raises OSError for too large a one."""
+    if os.fstat(file.fileno()).st_size > _LARGEST_DOCUMENT_MB << 20:
+        raise OSError(errno.EFBIG, f"it is one JSON document of over {_LARGEST_DOCUMENT_MB} MB")
+    return file.read()
 
 
 def is_superseded(file: str) -> bool:

@@ -15,7 +15,7 @@ from typing import BinaryIO
 from msgspec import Struct, field
 
 from .decoding import UNREADABLE, Entry, Format
-from .files import PACKED, open_regular
+from .files import PACKED, open_regular, read_document
 
 _BATCH_BYTES = 1 << 19
 _LONGEST_LINE = 40 << 20
@@ -76,7 +76,7 @@ class Cursors(Struct):
                 status = os.fstat(file.fileno())
                 if (cursor.offset, cursor.mark) == (status.st_size, status.st_mtime_ns):
                     return None
-                document = form.decode(file.read())
+                document = form.decode(read_document(file))
         except OSError as error:
             cursor.error = error.strerror
         except UNREADABLE:

@@ -111,6 +111,16 @@ def test_a_damaged_compressed_rollout_is_named(history):
     assert history.update_all(None).warnings == [f"can't read {path}: it is damaged or cut short"]
 
 
+@pytest.mark.parametrize("agent", [Gemini, OpenCode])
+def test_a_huge_document_is_named_and_not_read(agent, history, tmp_path):
+    session = agent().work(2, 1)
+    path = session.export(tmp_path) if agent is OpenCode else session.save(as_document=True)
+    os.truncate(path, 257 << 20)
+    assert history.update_all([path]).warnings == [
+        f"can't read {path}: it is one JSON document of over 256 MB"
+    ]
+
+
 def save_as_version_2(session, *more):
     """Its calls so far, and further contents of one message each."""
     path = Path.home() / ".local/share/opencode/opencode.db"

@@ -13,7 +13,7 @@ from ...errors import TranscriptError
 from ...measure.events import Event
 from ..decoding import UNREADABLE, Format
 from ..families import Families, Header
-from ..files import open_regular, printable_id
+from ..files import open_regular, printable_id, read_document
 from ..lines import Cursors
 from ..protocol import Claim, Remarks, Transcript, transcript_of
 from .database import open_store
@@ -107,7 +107,7 @@ def _is_row(source: Path) -> bool:
 def _header(file: Path) -> Header:
     try:
         with open_regular(file) as opened:
-            document = _SESSION_FILES.decode(opened.read())
+            document = _SESSION_FILES.decode(read_document(opened))
     except UNREADABLE:
         raise TranscriptError(f"{file} is damaged or cut short: export the session again") from None
     session = document.info or document
@@ -144,5 +144,5 @@ def _json_files(folder: Path) -> list[Path]:
 
 def _content(file: Path) -> bytes:
     with suppress(OSError), open_regular(file) as opened:
-        return opened.read()
+        return read_document(opened)
     return b""
