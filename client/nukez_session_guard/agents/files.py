@@ -91,11 +91,10 @@ def first_line(opening: bytes) -> bytes:
     return opening[:end] if (end := opening.find(b"\n")) >= 0 else opening
 
 
-def tail_of(path: Path) -> str:
+def tail_of(file: BinaryIO) -> str:
     """A file's last few lines."""
-    with open_regular(path) as file:
-        file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL_BYTES))
-        return file.read(_TAIL_BYTES).decode(errors="replace")
+    file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL_BYTES))
+    return file.read(_TAIL_BYTES).decode(errors="replace")
 
 
 def last_timestamp(tail: str) -> str:

@@ -69,8 +69,8 @@ def _fit(errors: float, weighted_calls: float) -> _Fit:
     means = (rate * weighted_calls for rate in _RATES)
     at_rate = [errors * math.log(mean) - (errors + _SHAPE) * math.log(_SHAPE + mean) for mean in means]
     odds = math.log(_ROUGH_SHARE / (1 - _ROUGH_SHARE))
-    pairs = zip(at_rate, at_rate[_STEPS_TO_TRIPLE:], strict=False)
-    return [_log_of_sum((calm, rough + odds)) for calm, rough in pairs]
+    pairs = zip(at_rate, (rough + odds for rough in at_rate[_STEPS_TO_TRIPLE:]), strict=False)
+    return [max(calm, rough) + math.log1p(math.exp(-abs(calm - rough))) for calm, rough in pairs]
 
 
 def _log_of_sum(logarithms: Sequence[float]) -> float:

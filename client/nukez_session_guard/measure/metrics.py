@@ -1,10 +1,8 @@
 """Events in, snapshot out."""
 
 import math
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
-
-from msgspec import Struct, field
-from msgspec.structs import replace
 
 from nukez_analysis.models import model_names
 from nukez_analysis.snapshot import BASIC_COUNTS, BehavioralSnapshot
@@ -34,7 +32,8 @@ _THRASH_EDITS = 3
 _BUILT_IN_PHRASES = Phrases()
 
 
-class SessionMetrics(Struct):
+@dataclass(slots=True)
+class SessionMetrics:
     """One session's running totals. Plain data, so that it can be stored and resumed. Not thread-safe."""
 
     session_id: str
@@ -76,21 +75,21 @@ class SessionMetrics(Struct):
     def record(self, event: Event, phrases: Phrases = _BUILT_IN_PHRASES) -> None:
         if event.time is not None:
             self.note_time(event.time)
-        if isinstance(event, ToolCall):
+        if isinstance(event, ToolCall):  # the commonest come first
             self._record_call(event)
-        elif isinstance(event, Usage):
-            self._record_usage(event)
-        elif isinstance(event, (Spent, Totals)):
-            self._record_tokens(event)
-        elif isinstance(event, Thinking):
-            self._record_thinking(event)
-        elif isinstance(event, SubagentCall):
-            self.subagent_calls += 1
         elif isinstance(event, Words):
             stops, corrections, simplest = phrases.count(event.text)
             self.stop_phrases += stops
             self.self_corrections += corrections
             self.simplest_mentions += simplest
+        elif isinstance(event, SubagentCall):
+            self.subagent_calls += 1
+        elif isinstance(event, Thinking):
+            self._record_thinking(event)
+        elif isinstance(event, Usage):
+            self._record_usage(event)
+        elif isinstance(event, (Spent, Totals)):
+            self._record_tokens(event)
         elif isinstance(event, Interrupt):
             self.interrupts += 1
         elif isinstance(event, FileSeen):

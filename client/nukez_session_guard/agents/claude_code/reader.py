@@ -1,6 +1,7 @@
 """Claude Code as an `Agent`."""
 
 import math
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -52,11 +53,11 @@ class ClaudeCode:
         return {discovery.parent_of(file) if discovery.is_subagent(file) else file: file.stat().st_size}
 
     def identify(self, source: Path) -> Transcript:
-        size, tail = source.stat().st_size, tail_of(source)
         with open_regular(source) as file:
             if (first := discovery.opening_entry(file)) is None:
                 raise TranscriptError(f"{source} is not a Claude Code transcript")
             replied_in = first.request_session_id or discovery.first_reply_given_in(file)
+            size, tail = os.fstat(file.fileno()).st_size, tail_of(file)
         session_id = _session_id(source.stem, tail, first.session_id)
         start = first.timestamp.timestamp() if first.timestamp else math.inf
         # A fork keeps the times of what it copied, so it starts together with its original. If nothing marks

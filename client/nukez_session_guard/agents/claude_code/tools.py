@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 from ...measure.events import Action, ToolCall
 from ...measure.paths import is_scratch
 from .. import mcp, shell
-from ..calls import file_call
+from ..calls import IsNotWork, file_call
 from .entries import ToolInput
 
 SHELLS = ("Bash", "PowerShell")
@@ -31,7 +31,7 @@ _PLANS_AND_MEMORY = re.compile(
 
 def classify(name: str, arguments: ToolInput | None, cwd: str, root: str) -> ToolCall:
     """The call as it counts until a result says otherwise. `root` is the folder where the session began."""
-    arguments, not_work = arguments or _NO_ARGUMENTS, partial(is_not_work, root=root)
+    arguments, not_work = arguments or _NO_ARGUMENTS, _not_work_under(root)
     if name in SHELLS:
         if not isinstance(arguments.command, str):
             return ToolCall(Action.OTHER, unknown=True)
@@ -44,7 +44,11 @@ def classify(name: str, arguments: ToolInput | None, cwd: str, root: str) -> Too
     return ToolCall(Action.OTHER, unknown=not _OTHER_TOOLS.fullmatch(name))
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=16)
+def _not_work_under(root: str) -> IsNotWork:
+    return lru_cache(maxsize=1024)(partial(is_not_work, root=root))
+
+
 def is_not_work(path: str, root: str) -> bool:
     """Whether a file is temporary, or one of Claude Code's own plans and memories."""
     return is_scratch(path, root) or _PLANS_AND_MEMORY.search(path) is not None

@@ -2,10 +2,11 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from operator import attrgetter
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from ...measure.events import (
     Action,
@@ -47,7 +48,8 @@ class _Waiting(Struct):
     id: str = ""  # by which its result names it
 
 
-class Translation(Struct):
+@dataclass(slots=True)
+class Translation:
     """What one entry leaves for the next. Plain data, so that it can be stored and resumed."""
 
     root: str = ""  # the folder where the session began
@@ -194,7 +196,7 @@ class _Batch:
                 thoughts.append(block)
             elif block.text:
                 texts.append(block.text)
-        if not ((texts or thoughts) and self._is_new(entry.uuid)):
+        if (texts or thoughts) and not self._is_new(entry.uuid):
             texts, thoughts = [], []
         if entry.type == "user":
             if texts and any(text.startswith(_INTERRUPT) for text in texts):

@@ -110,8 +110,8 @@ def _folders_of_id(file: Path, name: str) -> list[Path]:
 def _folders_while_it_ran(file: Path, header: Header) -> list[Path]:
     last = file.stat().st_mtime
     if file.suffix != PACKED:
-        with suppress(ValueError):
-            last = datetime.fromisoformat(last_timestamp(tail_of(file))).timestamp()
+        with suppress(ValueError), open_regular(file) as opened:
+            last = datetime.fromisoformat(last_timestamp(tail_of(opened))).timestamp()
     return [file.parent, *_folders(file, header.start, max(header.start, last))]
 
 

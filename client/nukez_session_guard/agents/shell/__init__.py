@@ -61,4 +61,4 @@ def _effects(script: str, powershell: bool) -> list[Effect]:
         return []
 
 
-_cached_effects = lru_cache(maxsize=512)(_effects)  # agents run the same few checks again and again
+_cached_effects = lru_cache(maxsize=2048)(_effects)  # agents run the same few checks again and again

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from dataclasses import dataclass
 
 from msgspec import Struct, field
 
@@ -18,7 +19,8 @@ class TooComplex(Exception):
     """The script is beyond a limit, so its call gets no class."""
 
 
-class Budget(Struct):
+@dataclass(slots=True)
+class Budget:
     """How many more words a script, and all the scripts that it runs, may hold."""
 
     words: int = MOST_WORDS
