@@ -141,15 +141,15 @@ def _proof(account: Account, sessions: Sequence[SessionCounts]) -> str:
 
 
 def _finding_to_dict(account: Account, explanation: Explanation) -> dict[str, Any]:
-    groups = {"baseline": explanation.before, "since_onset": explanation.after, "worst": explanation.worst}
+    alert = explanation.alert
+    groups = {"baseline": alert.against, "since_onset": explanation.since, "worst": explanation.worst}
     listed = {
         name: [
-            session_to_dict(each.session) | {"value": each.value, "rates": rates_of([each.session])}
-            for each in scored
+            session_to_dict(each) | {"value": value, "rates": rates_of([each])}
+            for each, value in alert.values_in(sessions).items()
         ]
-        for name, scored in groups.items()
+        for name, sessions in groups.items()
     }
-    alert = explanation.alert
     described = alert.to_field() if account.member else alert.to_dict()  # only the owner has receipt ids
     advice = account.advice(alert).to_dict()
     return {**described, "cause": alert.cause, **advice, "onset_session_id": alert.onset_session_id, **listed}

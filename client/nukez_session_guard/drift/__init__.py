@@ -4,7 +4,7 @@ from nukez_analysis.causes import AgentChange
 
 from .detector import MIN_PINNED_SESSIONS, DriftDetector
 from .pooling import FLEET_WINDOW_SECONDS, FleetHealth, FleetMember, assess_fleet
-from .report import Band, DriftAlert, DriftReport, DriftState, Explanation, Movement, ScoredSession
+from .report import Band, DriftAlert, DriftReport, DriftState, Explanation, Movement
 from .sessions import Period, SessionCounts
 from .thresholds import DriftThresholds
 
@@ -23,7 +23,6 @@ __all__ = [
     "FleetMember",
     "Movement",
     "Period",
-    "ScoredSession",
     "SessionCounts",
     "assess_fleet",
 ]

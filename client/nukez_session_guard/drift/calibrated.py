@@ -1,12 +1,10 @@
 """The default method: evidence is weighed across the sessions of one agent on one project."""
 
-from collections.abc import Iterable
-
 from msgspec import Struct, field
 
 from .findings import Finding, findings
 from .recounting import is_recounted
-from .report import Band, DriftAlert, DriftReport, Explanation, ScoredSession
+from .report import WORST_SESSIONS, Band, DriftAlert, DriftReport, Explanation
 from .rules import ONLY_NOTICED, RULES, weigh
 from .sessions import SessionCounts
 from .signals import (
@@ -24,7 +22,6 @@ from .signals import (
 from .suspicion import Suspicion
 from .window import Window
 
-_WORST_SESSIONS = 5
 _MOST_HELD = 200
 
 # Each baseline, and the signals that it serves. It is named by the metric whose suspicion holds it back.
@@ -143,17 +140,10 @@ class Calibrated(Struct, tag=True):
         }
 
     def _explain(self, finding: Finding) -> Explanation:
-        alert, since = self._describe(finding), finding.suspicion.latest
-
         def evidence(session: SessionCounts) -> float:
             expected = self.windows[finding.lead.metric].expectation(finding.lead, session)
             return (expected and finding.lead.evidence(session, expected)) or 0.0
 
-        def scored(sessions: Iterable[SessionCounts]) -> tuple[ScoredSession, ...]:
-            values = ((session, alert.rate.of(session)) for session in sessions)
-            return tuple(ScoredSession(session, value) for session, value in values if value is not None)
-
+        since = finding.suspicion.latest
         worst = sorted((session for session in since if evidence(session) > 0), key=evidence, reverse=True)
-        return Explanation(
-            alert, scored(alert.against), scored(since), scored(worst[:_WORST_SESSIONS]), since
-        )
+        return Explanation(self._describe(finding), since, tuple(worst[:WORST_SESSIONS]))

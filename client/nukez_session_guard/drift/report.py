@@ -13,6 +13,7 @@ from .sessions import SessionCounts, Sides
 
 DriftState = Literal["learning", "steady", "drifting"]
 Attestation = Literal["attested", "partly attested", "unattested"]
+WORST_SESSIONS = 5  # in an explanation
 
 METRIC_RATES = RATES_BY_ANY_NAME
 
@@ -119,6 +120,10 @@ class DriftAlert:
             f"({proof}). {agreed}{self.cause}"
         )
 
+    def values_in(self, sessions: Sequence[SessionCounts]) -> dict[SessionCounts, float]:
+        """Each session's own value of this metric, if it has one."""
+        return {each: value for each in sessions if (value := self.rate.of(each)) is not None}
+
     def to_field(self) -> dict[str, Any]:
         """The form that is signed: it names no receipt, since an id is the permission to read one."""
         return {
@@ -215,19 +220,9 @@ class DriftReport:
 
 
 @dataclass(frozen=True, slots=True)
-class ScoredSession:
-    """A session with its value of one metric."""
-
-    session: SessionCounts
-    value: float
-
-
-@dataclass(frozen=True, slots=True)
 class Explanation:
-    """The sessions behind an alert: the baseline, the latest since the onset, and the worst of those."""
+    """An alert with the latest sessions since its onset, and the worst of those."""
 
     alert: DriftAlert
-    before: tuple[ScoredSession, ...]
-    after: tuple[ScoredSession, ...]
-    worst: tuple[ScoredSession, ...]
-    since: tuple[SessionCounts, ...] = ()  # as `after`, with the sessions that have no value too
+    since: tuple[SessionCounts, ...]
+    worst: tuple[SessionCounts, ...]

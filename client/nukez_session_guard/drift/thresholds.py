@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from ..errors import InputError
 from .changes import COMPARED_SESSIONS, agent_changes
-from .report import Band, DriftAlert, DriftReport, Explanation, ScoredSession
+from .report import Band, DriftAlert, DriftReport, Explanation
 from .sessions import SessionCounts
 from .window import Window
 
@@ -56,12 +56,8 @@ class Thresholded(Struct, tag=True):
         return DriftReport("drifting" if alerts else "steady", alerts, running, baseline, self._bands())
 
     def explain(self, running: SessionCounts | None) -> list[Explanation]:
-        session, explanations = running or self.last, []
-        for alert in self._alerts(running):
-            before = tuple(ScoredSession(s, _pooled([s])[alert.metric]) for s in alert.against if s.usable)
-            after = (ScoredSession(session, alert.after),) if session else ()
-            explanations.append(Explanation(alert, before, after, after, (session,) if session else ()))
-        return explanations
+        judged = (session,) if (session := running or self.last) else ()
+        return [Explanation(alert, judged, judged) for alert in self._alerts(running)]
 
     def _bands(self) -> dict[str, Band]:
         """Each band ends where its alert begins. Its harmless side ends at the center."""

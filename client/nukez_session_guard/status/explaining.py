@@ -12,8 +12,8 @@ from nukez_analysis.json_values import as_number
 from nukez_analysis.session import Session, baseline_name
 from nukez_analysis.states import ProjectState, Standing, project_states
 
-from ..drift import AgentChange, DriftAlert, Explanation, Movement, ScoredSession, SessionCounts
-from ..drift.report import METRIC_RATES
+from ..drift import AgentChange, DriftAlert, Explanation, Movement, SessionCounts
+from ..drift.report import METRIC_RATES, WORST_SESSIONS
 from ..drift.window import BASELINE_SESSIONS
 from ..errors import InputError
 from ..home.settings import Settings
@@ -25,7 +25,6 @@ from ..verdicts.others import team_judge
 from .team import not_shared
 
 _LATEST_SESSIONS = 10
-_WORST_SESSIONS = 5
 
 
 @dataclass(frozen=True)
@@ -163,14 +162,7 @@ def _signed_findings(fields: object, sessions: Sequence[SessionCounts]) -> list[
                 )
                 stated: dict[str, Any] = msgspec.structs.asdict(signed) | {"changes": changes}
                 alert = DriftAlert(onset_session_id=since[0].session_id, against=before, **stated)
-                found.append(_explanation(alert, since))
+                values = alert.values_in(since)
+                worst = sorted(values, key=values.__getitem__, reverse=alert.rate.bad == "higher")
+                found.append(Explanation(alert, since, tuple(worst[:WORST_SESSIONS])))
     return found
-
-
-def _explanation(alert: DriftAlert, since: tuple[SessionCounts, ...]) -> Explanation:
-    before, after = (
-        tuple(ScoredSession(each, value) for each in side if (value := alert.rate.of(each)) is not None)
-        for side in (alert.against, since)
-    )
-    worst = sorted(after, key=lambda each: each.value, reverse=alert.rate.bad == "higher")
-    return Explanation(alert, before, after, tuple(worst[:_WORST_SESSIONS]), since)

@@ -323,9 +323,10 @@ def test_the_signed_field_names_no_receipt():
 def test_explain_gives_before_after_and_the_worst_first():
     *past, running = attested_drift()
     [explanation] = DriftDetector(past).explain(running)
-    assert [scored.value for scored in explanation.before] == pytest.approx([4.0] * 20)
-    assert [scored.value for scored in explanation.after] == pytest.approx([0.8, 0.8, 0.2])
-    assert explanation.worst[0].session == running
+    alert = explanation.alert
+    assert [*alert.values_in(alert.against).values()] == pytest.approx([4.0] * 20)
+    assert [*alert.values_in(explanation.since).values()] == pytest.approx([0.8, 0.8, 0.2])
+    assert explanation.worst[0] == running
     assert DriftDetector([*past, running]).explain() == [explanation]
     assert DriftDetector(past[:20]).explain() == []
 

@@ -71,8 +71,11 @@ def test_the_project_keeps_the_verdict_of_its_last_change_and_explains_it():
     detector = DriftDetector(history((2, {}), (1, HASTY), (1, {"edits": 0})), thresholds=DriftThresholds())
     assert detector.current().episodes == {"research_mutation_ratio:s2"}
     [explanation] = detector.explain()
-    assert [scored.value for scored in explanation.before] == [4.5, 4.5]
-    assert [(scored.session.session_id, scored.value) for scored in explanation.worst] == [("s2", 1.0)]
+    alert = explanation.alert
+    assert [*alert.values_in(alert.against).values()] == [4.5, 4.5]
+    assert [(each.session_id, value) for each, value in alert.values_in(explanation.worst).items()] == [
+        ("s2", 1.0)
+    ]
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from nukez_analysis.words import count
 from nukez_protocol.rates import RATES, READS_PER_CHANGE, THINKING_LENGTH, THRASH_RATE, TOOL_ERROR_RATE
 
 from ...agents.discovery import stamp
-from ...drift import Explanation, ScoredSession, SessionCounts
+from ...drift import Explanation, SessionCounts
 from ...status.stop_phrases import Match
 from ...verdicts.advising import Advice
 from ...verdicts.describing import dated
@@ -62,7 +62,7 @@ def explanation_lines(
             "Receipts", f"{len(alert.receipt_ids)} in the baseline, the newest {alert.receipt_ids[-1]}"
         )
     shown = dict.fromkeys([rate, READS_PER_CHANGE, THINKING_LENGTH, TOOL_ERROR_RATE])
-    for number, session in enumerate(each.session for each in explanation.worst if each.session not in told):
+    for number, session in enumerate(each for each in explanation.worst if each not in told):
         told.add(session)
         known = ((each, value) for each in shown if (value := each.of(session)) is not None)
         values = ", ".join(f"{each.label} {each.format(value)}" for each, value in known)
@@ -113,12 +113,13 @@ def _where(session: SessionCounts) -> str:
 
 def _trend(explanation: Explanation) -> Text:
     """A bar for each session around the onset."""
-    before, after = explanation.before[-_SESSIONS_DRAWN:], explanation.after[-_SESSIONS_DRAWN:]
     alert = explanation.alert
     top = 1.5 * max(alert.before, alert.after) or 1.0  # one wild session must not flatten the rest
     bars = _BARS if "utf" in (sys.stdout.encoding or "").lower() else _ASCII_BARS
 
-    def draw(sessions: Sequence[ScoredSession]) -> str:
-        return "".join(bars[round(min(1.0, each.value / top) * (len(bars) - 1))] for each in sessions)
+    def draw(sessions: Sequence[SessionCounts]) -> str:
+        values = [*alert.values_in(sessions).values()][-_SESSIONS_DRAWN:]
+        return "".join(bars[round(min(1.0, value / top) * (len(bars) - 1))] for value in values)
 
-    return labelled("Sessions", draw(before)) + Text.assemble((" | ", "dim"), (draw(after), "red"))
+    before, after = draw(alert.against), draw(explanation.since)
+    return labelled("Sessions", before) + Text.assemble((" | ", "dim"), (after, "red"))
