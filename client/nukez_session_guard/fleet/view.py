@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import groupby
 from typing import Any
 
 from nukez_analysis.session import Session, across_projects
@@ -51,20 +52,9 @@ class Vote:
         }
 
 
-@dataclass(frozen=True, slots=True)
-class Reporter:
-    """One signer, with those of their sessions that count now."""
-
-    name: str
-    signer: str
-    last_reported: float | None
-    sessions: tuple[Vote, ...]
-
-    def by_project(self) -> dict[str, list[Vote]]:
-        projects: dict[str, list[Vote]] = {}
-        for vote in sorted(self.sessions, key=lambda vote: vote.session.project):
-            projects.setdefault(vote.session.project, []).append(vote)
-        return projects
+def by_project(votes: list[Vote]) -> dict[str, list[Vote]]:
+    ordered = sorted(votes, key=lambda vote: vote.session.project)
+    return {project: [*own] for project, own in groupby(ordered, lambda vote: vote.session.project)}
 
 
 def latest_alerts(votes: list[Vote]) -> tuple[str, ...]:
@@ -73,14 +63,8 @@ def latest_alerts(votes: list[Vote]) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True, slots=True)
-class Fleet:
-    health: FleetHealth
-    reporters: tuple[Reporter, ...]
-
-
-@dataclass(frozen=True, slots=True)
-class SignerSessions:
-    """Where one signer's sessions come from."""
+class Reporter:
+    """One signer, and where their sessions come from."""
 
     name: str
     signer: str
@@ -90,27 +74,31 @@ class SignerSessions:
     judge: Judge
 
 
+@dataclass(frozen=True, slots=True)
+class Fleet:
+    votes: dict[Reporter, list[Vote]]  # of the sessions that count now
+    threshold: float
+    health: FleetHealth
+
+
 def load_fleet(settings: Settings, now: float) -> Fleet:
-    return judge_fleet(own_sources(settings), now)
+    return judge_fleet(own_reporters(settings), now)
 
 
-def judge_fleet(sources: Iterable[SignerSessions], now: float, threshold: float = DEFAULT_THRESHOLD) -> Fleet:
-    reporters = tuple(
-        Reporter(source.name, source.signer, source.last_reported, tuple(_votes(source, now)))
-        for source in sources
-    )
-    members = [vote.member for reporter in reporters for vote in reporter.sessions]
-    return Fleet(assess_fleet(members, threshold), reporters)
+def judge_fleet(reporters: Iterable[Reporter], now: float, threshold: float = DEFAULT_THRESHOLD) -> Fleet:
+    votes = {reporter: [*_votes(reporter, now)] for reporter in reporters}
+    members = [vote.member for own in votes.values() for vote in own]
+    return Fleet(votes, threshold, assess_fleet(members, threshold))
 
 
-def own_sources(settings: Settings) -> list[SignerSessions]:
+def own_reporters(settings: Settings) -> list[Reporter]:
     """You, and those whose tokens you hold."""
     store, identity = FleetStore(settings.home), catalog.own_identity(settings)
     others = [_teammate(settings, store, each) for each in store.teammates() if each.signer != identity]
     return [_you(settings, store, identity), *others] if identity else others
 
 
-def team_sources(team: TeamSessions) -> list[SignerSessions]:
+def team_reporters(team: TeamSessions) -> list[Reporter]:
     """The keys that are in the team now. A member's newest key also speaks for those that it replaced."""
     places, judge = team.roster.places, team_judge(team)
     newest = {place.member: key for key, place in places.items() if not place.removed}
@@ -124,7 +112,7 @@ def team_sources(team: TeamSessions) -> list[SignerSessions]:
         return [each for each in own if each.signer in speaks_for[key]]
 
     return [
-        SignerSessions(
+        Reporter(
             places[key].member,
             key,
             _latest(map(team.saved.last_reported, keys)),
@@ -135,17 +123,17 @@ def team_sources(team: TeamSessions) -> list[SignerSessions]:
     ]
 
 
-def without_excluded(settings: Settings, sources: Iterable[SignerSessions]) -> list[SignerSessions]:
-    """The same sources, in which an excluded project has no sessions."""
+def without_excluded(settings: Settings, reporters: Iterable[Reporter]) -> list[Reporter]:
+    """The same reporters, in which an excluded project has no sessions."""
     is_excluded = Exclusions(settings.home).remembering()
 
-    def others(source: SignerSessions, since: float) -> list[Session]:
-        return [each for each in source.sessions(since) if not is_excluded(each.project)]
+    def others(reporter: Reporter, since: float) -> list[Session]:
+        return [each for each in reporter.sessions(since) if not is_excluded(each.project)]
 
-    return [replace(source, sessions=partial(others, source)) for source in sources]
+    return [replace(reporter, sessions=partial(others, reporter)) for reporter in reporters]
 
 
-def _you(settings: Settings, store: FleetStore, signer: str) -> SignerSessions:
+def _you(settings: Settings, store: FleetStore, signer: str) -> Reporter:
     """Your locker, and what you signed here that may not have reached it."""
     choice = cache(BaselineStore(settings.home).choice)
     baseline = cache(partial(load_baseline, settings, signer))
@@ -160,25 +148,25 @@ def _you(settings: Settings, store: FleetStore, signer: str) -> SignerSessions:
 
     here = (each.snapshot["timestamp"] for each in Streams(settings).furthest(signer, newest=1))
     last = _latest([store.sessions.last_reported(signer), *here])
-    return SignerSessions(
+    return Reporter(
         YOU, signer, last, sessions, lambda each: baseline(each.project).assess(each.snapshot).to_field()
     )
 
 
-def _teammate(settings: Settings, store: FleetStore, teammate: Teammate) -> SignerSessions:
+def _teammate(settings: Settings, store: FleetStore, teammate: Teammate) -> Reporter:
     sessions = partial(catalog.teammate, settings, teammate.name, teammate.signer)
     last = store.sessions.last_reported(teammate.signer)
     judge = judge_by(lambda _, project: sessions(project, 0.0))
-    return SignerSessions(teammate.name, teammate.signer, last, partial(sessions, None), judge)
+    return Reporter(teammate.name, teammate.signer, last, partial(sessions, None), judge)
 
 
 def _latest(times: Iterable[float | None]) -> float | None:
     return max((time for time in times if time is not None), default=None)
 
 
-def _votes(source: SignerSessions, now: float) -> Iterator[Vote]:
+def _votes(reporter: Reporter, now: float) -> Iterator[Vote]:
     """Those of one signer's sessions that count as running together, in order of start."""
-    recent = across_projects(source.sessions(now - FLEET_WINDOW_SECONDS))
+    recent = across_projects(reporter.sessions(now - FLEET_WINDOW_SECONDS))
     # A session with a wrong clock would otherwise stay in the fleet for years.
     recent = [each for each in recent if each.snapshot.timestamp <= now + FLEET_WINDOW_SECONDS]
     left = followed(map(SessionCounts.of, recent))
@@ -186,6 +174,6 @@ def _votes(source: SignerSessions, now: float) -> Iterator[Vote]:
         snapshot, counts = session.snapshot, SessionCounts.of(session)
         # A session between checkpoints is silent too, so only one that says it has stopped is left out.
         if counts not in left or not (snapshot.final or snapshot.idle or snapshot.backfilled):
-            verdict = signed_verdict(session) or source.judge(session)
+            verdict = signed_verdict(session) or reporter.judge(session)
             member = FleetMember.from_verdict(counts, verdict)
             yield Vote(session, member, verdict["state"], alert_messages(verdict))

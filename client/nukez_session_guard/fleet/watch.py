@@ -17,11 +17,11 @@ from .team import refresh_fleet
 from .view import (
     DEFAULT_THRESHOLD,
     Fleet,
-    SignerSessions,
+    by_project,
     judge_fleet,
     latest_alerts,
-    own_sources,
-    team_sources,
+    own_reporters,
+    team_reporters,
     without_excluded,
 )
 
@@ -34,8 +34,6 @@ class Look:
     refreshes: dict[str, FetchResult]
     at: float
     team: TeamSessions | None = None
-    sources: Sequence[SignerSessions] = ()
-    threshold: float = DEFAULT_THRESHOLD
 
     def troubles(self, name: str) -> tuple[str, ...]:
         """Why a signer's sessions may be missing or out of date."""
@@ -53,12 +51,12 @@ class Look:
     def drifting_projects(self) -> dict[str, list[Standing]]:
         """The projects whose state is drifting, each with the members' agents that make it so."""
         sessions: list[Session] = []
-        for source in self.sources:
-            if recent := source.sessions(self.at - SILENT_SECONDS):
+        for reporter in self.fleet.votes:
+            if recent := reporter.sessions(self.at - SILENT_SECONDS):
                 # An agent's newest session may have ended before an older one that was resumed this week.
                 first = min(each.snapshot.start for each in recent)
-                sessions += source.sessions(first) if first < self.at - SILENT_SECONDS else recent
-        judges = {source.name: source.judge for source in self.sources}
+                sessions += reporter.sessions(first) if first < self.at - SILENT_SECONDS else recent
+        judges = {reporter.name: reporter.judge for reporter in self.fleet.votes}
         return {
             project.project: [each for each in project.counting() if each.state == "drifting"]
             for project in project_states(sessions, self.at, lambda newest: judges[newest.owner](newest))
@@ -72,9 +70,9 @@ class Look:
                 "signer_identity": reporter.signer,
                 "last_reported": reporter.last_reported,
                 "problems": list(self.troubles(reporter.name)),
-                "sessions": [session.to_dict() for session in reporter.sessions],
+                "sessions": [vote.to_dict() for vote in votes],
             }
-            for reporter in self.fleet.reporters
+            for reporter, votes in self.fleet.votes.items()
         ]
         team = {"team": self.team.to_dict()} if self.team else {}
         projects = {"drifting_projects": sorted(self.drifting_projects)}
@@ -83,13 +81,11 @@ class Look:
 
 def look(settings: Settings, now: float, threshold: float = DEFAULT_THRESHOLD) -> Look:
     refreshes = refresh_fleet(settings, now)
-    sources = own_sources(settings)
-    return Look(judge_fleet(sources, now, threshold), refreshes, now, None, sources, threshold)
+    return Look(judge_fleet(own_reporters(settings), now, threshold), refreshes, now)
 
 
 def look_at_team(team: TeamSessions, now: float, threshold: float = DEFAULT_THRESHOLD) -> Look:
-    sources = team_sources(team)
-    return Look(judge_fleet(sources, now, threshold), {}, now, team, sources, threshold)
+    return Look(judge_fleet(team_reporters(team), now, threshold), {}, now, team)
 
 
 def sound_alarms(settings: Settings, whole: Look, alarms: Iterable[Alarm]) -> list[str]:
@@ -126,8 +122,8 @@ def _as_told_to(alarm: Alarm, settings: Settings, whole: Look) -> Look:
     """Only a command stays on this machine. For any other alarm, an excluded project has no sessions."""
     if isinstance(alarm, Command):
         return whole
-    sources = without_excluded(settings, whole.sources)
-    return replace(whole, fleet=judge_fleet(sources, whole.at, whole.threshold), sources=sources)
+    reporters = without_excluded(settings, whole.fleet.votes)
+    return replace(whole, fleet=judge_fleet(reporters, whole.at, whole.fleet.threshold))
 
 
 def _episode_key(alarm: Alarm, seen: Look) -> str:
@@ -164,8 +160,8 @@ def _fleet_lines(fleet: Fleet) -> tuple[str, ...]:
     """Who is drifting where, one line for each signer and project."""
     lines = [
         f"{reporter.name}, {project}: {_reasons(latest_alerts(sessions))}"
-        for reporter in fleet.reporters
-        for project, sessions in reporter.by_project().items()
+        for reporter, votes in fleet.votes.items()
+        for project, sessions in by_project(votes).items()
         if any(session.member.drifting for session in sessions)
     ]
     return shortened(lines)

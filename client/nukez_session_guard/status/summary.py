@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..fleet.view import judge_fleet, own_sources, without_excluded
+from ..fleet.view import judge_fleet, own_reporters, without_excluded
 from ..fleet.watch import Look
 from ..history import History
 from ..history.exclusions import Exclusions
@@ -76,7 +76,7 @@ def watched_projects(settings: Settings, seen: Look) -> Sequence[ProjectSummary]
     if seen.team:
         return team_summary(settings, seen.team, seen.at).projects
     History(settings.home).refresh()
-    ours = (vote for each in seen.fleet.reporters if each.name == YOU for vote in each.sessions)
+    ours = (vote for each, votes in seen.fleet.votes.items() if each.name == YOU for vote in votes)
     names = {*known_projects(settings), *(vote.session.project for vote in ours)}
     projects: list[ProjectSummary] = []
     fleet_alert, problems = _fleet_alert(settings, seen.at), list(seen.troubles(YOU))
@@ -102,4 +102,4 @@ def _own_summary(
 
 
 def _fleet_alert(settings: Settings, now: float) -> str | None:
-    return judge_fleet(without_excluded(settings, own_sources(settings)), now).health.fleet_alert
+    return judge_fleet(without_excluded(settings, own_reporters(settings)), now).health.fleet_alert

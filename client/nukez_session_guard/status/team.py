@@ -10,7 +10,7 @@ from nukez_analysis.states import SILENT_SECONDS, ProjectState, Standing, projec
 from nukez_protocol.roster import Roster
 
 from ..errors import InputError
-from ..fleet.view import judge_fleet, team_sources
+from ..fleet.view import judge_fleet, team_reporters
 from ..sessions.catalog import TeamSessions
 from ..verdicts.others import team_judge
 from .project import State, period_as_data
@@ -58,7 +58,7 @@ def team_status(team: TeamSessions, now: float, project: str | None = None) -> T
     chosen = [each for each in projects if project in (None, each.project)]
     if project is not None and not chosen and not team.warnings:
         raise InputError(not_shared(team, project))
-    fleet = judge_fleet(team_sources(team), now)
+    fleet = judge_fleet(team_reporters(team), now)
     timely = [
         each
         for each in sessions

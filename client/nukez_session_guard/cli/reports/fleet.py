@@ -6,7 +6,7 @@ from rich.text import Text
 
 from nukez_analysis.words import count
 
-from ...fleet.view import Vote, latest_alerts
+from ...fleet.view import Vote, by_project, latest_alerts
 from ...fleet.watch import Look
 from ...home.dates import ago
 from ..terminal import plain
@@ -19,19 +19,19 @@ def report(seen: Look) -> Iterator[Text]:
     if seen.team:
         yield Text.assemble("Team ", (plain(seen.team.roster.name), "bold"))
         yield from (Text(f"  {plain(trouble)}", "yellow") for trouble in seen.team_troubles)
-    elif not fleet.reporters:
+    elif not fleet.votes:
         yield Text("Nobody reports yet: run `nukez init`, or `nukez fleet add NAME TOKEN` for a teammate.")
         return
-    for reporter in fleet.reporters:
+    for reporter, votes in fleet.votes.items():
         last = reporter.last_reported
         when = "has never reported" if last is None else f"last reported {ago(last, seen.at)}"
         yield Text.assemble((plain(reporter.name), "bold"), (f"  {reporter.signer[:10]}  ", "dim"), when)
         for trouble in seen.troubles(reporter.name):
             yield Text(f"  {plain(trouble)}", "yellow")
-        for sessions in reporter.by_project().values():
+        for sessions in by_project(votes).values():
             yield from (_row(session, seen.at) for session in sessions)
             yield from (Text(f"    {plain(message)}", "red") for message in latest_alerts(sessions))
-    if any(session.inherited for reporter in fleet.reporters for session in reporter.sessions):
+    if any(vote.inherited for votes in fleet.votes.values() for vote in votes):
         yield Text("* Not counted as drifting: its project is, but it shows no sign of that itself.", "dim")
     yield Text()
     for project, standings in seen.drifting_projects.items():
@@ -54,8 +54,8 @@ def report(seen: Look) -> Iterator[Text]:
 def gist(seen: Look) -> object:
     """What must change before a watch that is not on a terminal prints again."""
     reporters = [
-        (each.name, seen.troubles(each.name), [(one.session.id, one.state) for one in each.sessions])
-        for each in seen.fleet.reporters
+        (each.name, seen.troubles(each.name), [(one.session.id, one.state) for one in votes])
+        for each, votes in seen.fleet.votes.items()
     ]
     return seen.fleet.health.fleet_alert, sorted(seen.drifting_projects), seen.team_troubles, reporters
 
