@@ -11,8 +11,8 @@ from nukez_session_guard.sessions import catalog
 from nukez_session_guard.status.project import current_project, project_status
 from nukez_session_guard.status.team import team_status
 
-from .layers import BaseLayer, Findings, Reading
-from .sources import Source
+from .layers import BaseLayer, Reading
+from .sources import Findings, Source
 from .verdict import Verdict
 
 _BY_STATE = {
@@ -53,11 +53,8 @@ class _AgentBehavior(BaseLayer):
         self._status = Source(_SOURCES[name], lambda _: look(), location, self._complaint)
         self.sources = [self._status]
 
-    def read(self, evidence: Findings) -> Reading:
-        found = evidence.answers[self._status].value
-        if found is None:
-            return Reading(0, evidence.answers.failures(self._status))
-        return self._reading(found)
+    def read(self, findings: Findings) -> Reading:
+        return self._reading(findings.need(self._status))
 
     def _reading(self, found: _Behavior) -> Reading:
         score, cap = _BY_STATE[found.state]

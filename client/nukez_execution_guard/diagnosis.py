@@ -15,10 +15,10 @@ from .sources import Answer, Source
 def diagnose(layers: Iterable[BaseLayer], *, timeout: float = DEFAULT_TIMEOUT) -> dict[str, Any]:
     """`overall` is `ok` when all is well, `down` when no endpoint answers, and otherwise `degraded`."""
     layers = list(layers)
-    evidence = gather(layers, timeout, None, time.time)
-    answers, jobs = evidence.answers, evidence.tracked_jobs
+    findings = gather(layers, timeout, None, time.time)
+    jobs = findings.tracked_jobs
     endpoints = {
-        source.name: _endpoint(source, answers[source])
+        source.name: _endpoint(source, findings[source])
         for layer in layers
         for source in layer.sources
         if source.location
@@ -27,7 +27,7 @@ def diagnose(layers: Iterable[BaseLayer], *, timeout: float = DEFAULT_TIMEOUT) -
     well = statuses == {"ok"} and not jobs.error
     return {
         "overall": "ok" if well else "down" if statuses == {"down"} else "degraded",
-        "network": next(filter(None, (layer.network(answers) for layer in layers)), None),
+        "network": next(filter(None, (layer.network(findings) for layer in layers)), None),
         "endpoints": endpoints,
         "antiReplay": anti_replay(jobs.value) | ({"error": jobs.error} if jobs.error else {}),
     }

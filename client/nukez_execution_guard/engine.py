@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from nukez_session_guard.errors import InputError
 
 from .evaluation import Evaluation, LayerResult
-from .layers import PASS_SCORE, BaseLayer, Findings, Reading
+from .layers import PASS_SCORE, BaseLayer, Reading
 from .replay import ReplayStore
-from .sources import Source, ask, describe
+from .sources import Findings, Source, SourceError, ask, describe
 from .verdict import Verdict, by_quorum
 
 DEFAULT_TIMEOUT = 5.0
@@ -28,8 +28,8 @@ def evaluate(
     """
     start = time.monotonic()
     layers = list(layers)
-    evidence = gather(layers, timeout, store, clock)
-    found = [(layer, _read(layer, evidence)) for layer in layers]
+    findings = gather(layers, timeout, store, clock)
+    found = [(layer, _read(layer, findings)) for layer in layers]
     verdict, quorum, reason = _decide(found)
     return Evaluation(
         verdict=verdict,
@@ -37,8 +37,8 @@ def evaluate(
         quorum=quorum,
         layers=tuple(_result(layer, reading) for layer, reading in found),
         evaluation_ms=round((time.monotonic() - start) * 1000),
-        timestamp=evidence.now,
-        tracked_jobs=evidence.tracked_jobs.value,
+        timestamp=findings.now,
+        tracked_jobs=findings.tracked_jobs.value,
     )
 
 
@@ -56,12 +56,14 @@ def gather(
     return Findings(answers, answers[jobs], clock())
 
 
-def _read(layer: BaseLayer, evidence: Findings) -> Reading:
+def _read(layer: BaseLayer, findings: Findings) -> Reading:
     for source in layer.sources:
-        if (answer := evidence.answers[source]).unexpected:
+        if (answer := findings[source]).unexpected:
             return Reading(0, str(answer.error), cap=Verdict.HARD_STOP)
     try:
-        return layer.read(evidence)
+        return layer.read(findings)
+    except SourceError as error:
+        return Reading(0, str(error))
     except Exception as error:
         return Reading(0, describe(error), cap=Verdict.HARD_STOP)
 

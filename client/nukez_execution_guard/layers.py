@@ -10,7 +10,7 @@ import msgspec
 
 from nukez_session_guard.errors import InputError
 
-from .sources import Answer, Answers, Source, timed_out
+from .sources import Findings, Source, timed_out
 from .verdict import Verdict
 
 PASS_SCORE = 60
@@ -32,15 +32,6 @@ class Reading:
         object.__setattr__(self, "cap", Verdict(self.cap))
 
 
-@dataclass(frozen=True)
-class Findings:
-    """All that one evaluation found out."""
-
-    answers: Answers
-    tracked_jobs: Answer[int]
-    now: float
-
-
 class BaseLayer(ABC):
     name: str
     sources: Sequence[Source[Any]]
@@ -54,10 +45,10 @@ class BaseLayer(ABC):
     """What it must be given before it can see. `run` refuses to go by such a layer."""
 
     @abstractmethod
-    def read(self, evidence: Findings) -> Reading:
+    def read(self, findings: Findings) -> Reading:
         """Score the answers. It does no I/O, so the sources' deadline is the evaluation's."""
 
-    def network(self, answers: Answers) -> str | None:
+    def network(self, findings: Findings) -> str | None:
         return None
 
 
@@ -95,8 +86,8 @@ class Layer(BaseLayer):
         signals = msgspec.json.decode(msgspec.json.encode(dict(found.signals), enc_hook=str))
         return Reading(found.score, str(found.reason), signals, found.cap)
 
-    def read(self, evidence: Findings) -> Reading:
-        answer = evidence.answers[self._source]
+    def read(self, findings: Findings) -> Reading:
+        answer = findings[self._source]
         return answer.value or Reading(0, str(answer.error))
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import psutil
 
-from .layers import BaseLayer, Findings, Reading
-from .sources import Source
+from .layers import BaseLayer, Reading
+from .sources import Findings, Source
 
 SLOW_SECONDS = 3.0
 FULL_MEMORY_PERCENT = 90.0
@@ -19,8 +19,8 @@ class InternalSanity(BaseLayer):
         self._memory = Source("memory", lambda _: psutil.virtual_memory().percent, expected=(OSError,))
         self.sources = [self._probe, self._memory]
 
-    def read(self, evidence: Findings) -> Reading:
-        probe, memory = evidence.answers[self._probe], evidence.answers[self._memory]
+    def read(self, findings: Findings) -> Reading:
+        probe, memory = findings[self._probe], findings[self._memory]
         faults = []
         if probe.error:
             faults.append((50, f"{self._probe.name}: {probe.error}"))
@@ -30,12 +30,12 @@ class InternalSanity(BaseLayer):
             faults.append((25, f"memory: {memory.error}"))
         elif memory.value > FULL_MEMORY_PERCENT:
             faults.append((25, f"memory is {memory.value:g}% used"))
-        if evidence.tracked_jobs.error:
-            faults.append((50, f"anti-replay: {evidence.tracked_jobs.error}"))
+        if findings.tracked_jobs.error:
+            faults.append((50, f"anti-replay: {findings.tracked_jobs.error}"))
         signals = {
             "latencyMs": None if probe.error else probe.milliseconds,
             "memoryPercent": memory.value,
-            "replayStoreUsable": not evidence.tracked_jobs.error,
+            "replayStoreUsable": not findings.tracked_jobs.error,
         }
         score = max(0, 100 - sum(penalty for penalty, _ in faults))
         return Reading(score, "; ".join(reason for _, reason in faults), signals)

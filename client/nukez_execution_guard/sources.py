@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -43,18 +43,28 @@ class Answer(Generic[T]):
         return round(self.seconds * 1000)
 
 
-class Answers:
-    def __init__(self, answers: dict[Source[Any], Answer[Any]]) -> None:
-        self._answers = answers
+@dataclass(frozen=True)
+class Findings:
+    """All that one evaluation found out. `findings[source]` is that source's answer."""
+
+    answers: Mapping[Source[Any], Answer[Any]]
+    tracked_jobs: Answer[int]
+    now: float
 
     def __getitem__(self, source: Source[T]) -> Answer[T]:
-        return self._answers[source]
+        return self.answers[source]
+
+    def need(self, source: Source[T]) -> T:
+        """The value of a source without which a layer scores 0. Raises `SourceError` if there is none."""
+        if (value := self[source].value) is None:
+            raise SourceError(self.failures(source))
+        return value
 
     def failures(self, *sources: Source[Any]) -> str:
         return "; ".join(f"{source.name}: {self[source].error}" for source in sources if self[source].error)
 
 
-def ask(sources: Iterable[Source[Any]], timeout: float) -> Answers:
+def ask(sources: Iterable[Source[Any]], timeout: float) -> dict[Source[Any], Answer[Any]]:
     """Ask each source once, however often it is listed, and return within `timeout` seconds."""
     deadline = time.monotonic() + timeout
     answers: dict[Source[Any], Answer[Any]]
@@ -69,7 +79,7 @@ def ask(sources: Iterable[Source[Any]], timeout: float) -> Answers:
         thread.start()
     for thread in threads:
         thread.join(max(0.0, deadline - time.monotonic()))
-    return Answers(answers.copy())  # a copy, so that a late answer changes nothing
+    return answers.copy()  # so that a late answer changes nothing
 
 
 def timed_out(timeout: float) -> str:

@@ -5,8 +5,7 @@ import time
 import pytest
 
 from nukez_execution_guard import ReplayStore, diagnose, stacks_layers
-from nukez_execution_guard.layers import Findings
-from nukez_execution_guard.sources import Answer, Answers
+from nukez_execution_guard.sources import Answer, Findings
 from nukez_session_guard.errors import InputError
 from support.stacks import AGENT, SECOND_SPONSOR, SPONSOR, TESTNET_AGENT, Wallet, answer, hang_up, stuck
 
@@ -119,7 +118,7 @@ def test_no_address_scores_50(judge):
 )
 def test_internal_sanity(stacks, probe, percent, store, score):
     layer = stacks_layers(**stacks.urls)[3]
-    answers = Answers(dict(zip(layer.sources, [probe, Answer(percent, 0)], strict=True)))
+    answers = dict(zip(layer.sources, [probe, Answer(percent, 0)], strict=True))
     assert layer.read(Findings(answers, store, 0)).score == score
 
 

@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from ..layers import PASS_SCORE, BaseLayer, Findings, Reading
-from ..sources import Answers, Source
+from ..layers import PASS_SCORE, BaseLayer, Reading
+from ..sources import Findings, Source
 from .lookups import Anchoring, Payer, Slots
 
 FEW_ANCHORS = 100
@@ -28,14 +28,12 @@ class SlotLiveness(BaseLayer):
         self._slots = slots
         self.sources = [slots]
 
-    def network(self, answers: Answers) -> str | None:
-        slots = answers[self._slots].value
+    def network(self, findings: Findings) -> str | None:
+        slots = findings[self._slots].value
         return slots.chain if slots else None
 
-    def read(self, evidence: Findings) -> Reading:
-        slots = evidence.answers[self._slots].value
-        if slots is None:
-            return Reading(0, evidence.answers.failures(self._slots))
+    def read(self, findings: Findings) -> Reading:
+        slots = findings.need(self._slots)
         stuck = slot_complaint(slots)
         return Reading(0 if stuck else 100, stuck or "", {"chain": slots.chain, "slot": slots.last})
 
@@ -48,10 +46,8 @@ class PayerHealth(BaseLayer):
         self._payer = payer
         self.sources = [payer]
 
-    def read(self, evidence: Findings) -> Reading:
-        payer = evidence.answers[self._payer].value
-        if payer is None:
-            return Reading(0, evidence.answers.failures(self._payer))
+    def read(self, findings: Findings) -> Reading:
+        payer = findings.need(self._payer)
         signals = {
             "signer": payer.signer,
             "balance": payer.balance,
@@ -72,12 +68,10 @@ class AnchorSignal(BaseLayer):
         self._anchoring, self._readiness, self._max_lag = anchoring, readiness, max_lag
         self.sources = [anchoring, readiness]
 
-    def read(self, evidence: Findings) -> Reading:
-        found = evidence.answers[self._anchoring].value
-        if found is None:
-            return Reading(0, evidence.answers.failures(self._anchoring))
+    def read(self, findings: Findings) -> Reading:
+        found = findings.need(self._anchoring)
         waiting = found.log_size - found.anchored_size
-        readiness = evidence.answers[self._readiness].value or Readiness([])
+        readiness = findings[self._readiness].value or Readiness([])
         admitted = [anchor.lag_seconds for anchor in readiness.anchors if anchor.chain == found.chain]
         lag = max([found.waited_seconds, *admitted]) if waiting else 0.0
         signals = {
@@ -94,7 +88,7 @@ class AnchorSignal(BaseLayer):
         # The chain looks the same whether the log was idle until now or anchoring has stalled.
         doubt = f"the log is {waiting} ahead of the chain, which shows no recent anchor"
         if not admitted:
-            silence = evidence.answers.failures(self._readiness) or "the service doesn't give its lag"
+            silence = findings.failures(self._readiness) or "the service doesn't give its lag"
             return Reading(25, f"{doubt}; {silence}", signals)
         return Reading(PASS_SCORE, f"{doubt}; the service says that the wait has just begun", signals)
 

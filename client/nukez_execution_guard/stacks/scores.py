@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from ..layers import BaseLayer, Findings, Reading
-from ..sources import Answer, Answers, Source
+from ..layers import BaseLayer, Reading
+from ..sources import Answer, Findings, Source
 from ..times import iso_time
 from .hiro import Activity, Info, Nonces
 from .relay import Health
@@ -21,18 +21,18 @@ class ChainLiveness(BaseLayer):
         self._network, self._bitcoin, self._hiro = network, bitcoin, hiro
         self.sources = [bitcoin, hiro]
 
-    def network(self, answers: Answers) -> str:
+    def network(self, findings: Findings) -> str:
         return self._network
 
-    def read(self, evidence: Findings) -> Reading:
-        height, info = evidence.answers[self._bitcoin].value, evidence.answers[self._hiro].value
+    def read(self, findings: Findings) -> Reading:
+        height, info = findings[self._bitcoin].value, findings[self._hiro].value
         signals = {
             "bitcoinHeight": height,
             "burnBlockHeight": info.burn_block_height if info else None,
             "stacksHeight": info.stacks_tip_height if info else None,
         }
         if height is None or info is None:
-            reason = evidence.answers.failures(*self.sources)
+            reason = findings.failures(*self.sources)
             return Reading(30 if height or info else 0, reason, signals)
         apart = abs(height - info.burn_block_height)
         if apart >= OUT_OF_STEP_BLOCKS:
@@ -53,17 +53,16 @@ class PaymentHealth(BaseLayer):
         if sponsors is None:
             self.lacks = "the relay's nonces can't be checked: add --sponsor-address, or --skip-nonces"
 
-    def read(self, evidence: Findings) -> Reading:
-        answers = evidence.answers
-        sponsors = {address: answers[source] for address, source in self._sponsors.items()}
-        limits = [*self._relay_limits(answers)]
+    def read(self, findings: Findings) -> Reading:
+        sponsors = {address: findings[source] for address, source in self._sponsors.items()}
+        limits = [*self._relay_limits(findings)]
         if self.lacks:
             limits.append((50, self.lacks))
         for address, nonces in sponsors.items():
             if faults := dict(_nonce_limits(nonces)):
                 limits.append((min(faults), f"sponsor {address}: {', and '.join(faults.values())}"))
         limits.sort()
-        health = answers[self._relay].value
+        health = findings[self._relay].value
         signals = {
             "relayStatus": health.status if health else "down",
             "relayVersion": health.version if health else None,
@@ -71,11 +70,11 @@ class PaymentHealth(BaseLayer):
         }
         return Reading(limits[0][0] if limits else 100, "; ".join(why for _, why in limits), signals)
 
-    def _relay_limits(self, answers: Answers) -> Iterator[tuple[int, str]]:
-        health = answers[self._relay].value
+    def _relay_limits(self, findings: Findings) -> Iterator[tuple[int, str]]:
+        health = findings[self._relay].value
         if health is None:
-            failures = answers.failures(self._relay, self._hiro)
-            yield 0 if answers[self._hiro].error else 15, failures
+            failures = findings.failures(self._relay, self._hiro)
+            yield 0 if findings[self._hiro].error else 15, failures
         elif complaint := self._relay.complaint(health):
             yield 50, complaint
 
@@ -112,16 +111,14 @@ class AppSignal(BaseLayer):
         self._activity = activity
         self.sources = [activity] if activity else []
 
-    def read(self, evidence: Findings) -> Reading:
+    def read(self, findings: Findings) -> Reading:
         if self._activity is None:
             return Reading(50, "no address was given")
-        activity = evidence.answers[self._activity].value
-        if activity is None:
-            return Reading(0, evidence.answers.failures(self._activity))
+        activity = findings.need(self._activity)
         if activity.newest_time is None:
             return Reading(100, signals={"lastTransaction": None, "note": "no transaction yet"})
         signals = {"lastTransaction": iso_time(activity.newest_time)}
-        age = evidence.now - activity.newest_time
+        age = findings.now - activity.newest_time
         if age >= STALE_SECONDS:
             return Reading(50, f"the newest transaction is {age / 3600:.1f} hours old", signals)
         if age <= -STALE_SECONDS:
