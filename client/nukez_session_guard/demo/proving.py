@@ -1,7 +1,6 @@
 """The demo's ending: evidence of the change, checked as a stranger would."""
 
 import json
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, cast
 
@@ -25,23 +24,14 @@ SESSIONS_DROPPED = 5
 ANCHOR_SECONDS = 60.0
 
 
-@dataclass(frozen=True)
-class Proof:
-    receipts: int
-    whole: ComparisonVerification
-    thinned: ComparisonVerification
-    """Of a copy without the old model's least careful sessions, which makes the change look larger."""
-
-
-def prove(simulation: Simulation) -> Proof:
+def prove(simulation: Simulation) -> tuple[int, ComparisonVerification, ComparisonVerification]:
+    """How many receipts the file holds, and what a stranger finds of it and of a thinned copy."""
     settings = simulation.settings
     with open_service(settings) as client:
         written = write_comparison(Gatherer(client, settings, simulation.signer), QUESTION, 0, ANCHOR_SECONDS)
     document = json.loads(written.data)
     whole, thinned = check_as_stranger(simulation, document, _thinned(document))
-    return Proof(
-        len(written.receipts), cast(ComparisonVerification, whole), cast(ComparisonVerification, thinned)
-    )
+    return len(written.receipts), cast(ComparisonVerification, whole), cast(ComparisonVerification, thinned)
 
 
 def check_as_stranger(simulation: Simulation, *documents: dict[str, Any]) -> list[Verification]:
@@ -60,6 +50,8 @@ def check_as_stranger(simulation: Simulation, *documents: dict[str, Any]) -> lis
 
 
 def _thinned(document: dict[str, Any]) -> dict[str, Any]:
+    """A copy without the old model's least careful sessions, which makes the change look larger."""
+
     def awkwardness(receipt: dict[str, Any]) -> tuple[bool, float]:
         snapshot = json.loads(receipt["signed_snapshot"])
         return snapshot["agent"]["model"] != CAREFUL.name, snapshot["research_mutation_ratio"]

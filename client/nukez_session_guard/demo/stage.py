@@ -6,9 +6,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 from ..errors import ServiceError
 from ..home.settings import Settings, load_settings, save_settings
@@ -32,7 +33,7 @@ def stage() -> Iterator[Settings]:
             "CLAUDE_CONFIG_DIR": str(folder / "claude"),
             "NO_PROXY": "127.0.0.1",
         }
-        with _environment(environment), _service(folder) as url:
+        with patch.dict(os.environ, environment, clear=True), _service(folder) as url:
             save_settings(folder / "client", url=url)
             yield load_settings()
 
@@ -41,20 +42,8 @@ def stage() -> Iterator[Settings]:
 def empty_home(settings: Settings) -> Iterator[None]:
     """On the stage, be someone else: with no key, no receipt and no pinned service."""
     home = settings.home.with_name("stranger")
-    with _environment({**os.environ, "NUKEZ_HOME": str(home), "NUKEZ_URL": settings.url}):
+    with patch.dict(os.environ, NUKEZ_HOME=str(home), NUKEZ_URL=settings.url):
         yield
-
-
-@contextmanager
-def _environment(variables: Mapping[str, str]) -> Iterator[None]:
-    before = dict(os.environ)
-    os.environ.clear()
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        os.environ.clear()
-        os.environ.update(before)
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import json
 import random
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from hashlib import sha256
 from typing import cast
 
@@ -23,14 +23,8 @@ _CHANCES = (0.9, 0.4)  # that each model solves a task
 _CALLS = (60, 40)
 
 
-@dataclass(frozen=True)
-class TrialProof:
-    whole: TrialVerification
-    thinned: TrialVerification
-    """Of a copy without one of the runs that the old model failed."""
-
-
-def run_trial(simulation: Simulation) -> TrialProof:
+def run_trial(simulation: Simulation) -> tuple[TrialVerification, TrialVerification]:
+    """What a stranger finds of its file, and of a copy without one of the runs that the old model failed."""
     settings = simulation.settings
     a, b = (Arm(f"model={each.name}", "simulated", each.version, each.name) for each in MODELS)
     tasks = [sha256(f"simulated task {number}".encode()).hexdigest() for number in range(TASKS)]
@@ -48,7 +42,7 @@ def run_trial(simulation: Simulation) -> TrialProof:
         if json.loads(each["signed_snapshot"])["trial"]["run"] != awkward.number
     ]
     whole, thinned = check_as_stranger(simulation, document, document | {"receipts": others})
-    return TrialProof(cast(TrialVerification, whole), cast(TrialVerification, thinned))
+    return cast(TrialVerification, whole), cast(TrialVerification, thinned)
 
 
 def _play(plan: Plan, run: Run, dice: random.Random) -> Try:

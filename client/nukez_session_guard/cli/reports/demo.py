@@ -15,7 +15,7 @@ from nukez_analysis.snapshot import BehavioralSnapshot
 from nukez_protocol.rates import READS_PER_CHANGE
 
 from ...demo.agents import CAREFUL, HASTY
-from ...demo.proving import QUESTION, SESSIONS_DROPPED, prove
+from ...demo.proving import ANCHOR_SECONDS, QUESTION, SESSIONS_DROPPED, prove
 from ...demo.simulation import (
     CALLS,
     DAYS_SINCE_UPGRADE,
@@ -36,7 +36,6 @@ from .verdict import STYLES
 _LABEL_WIDTH = 17
 _SECONDS_PER_FRAME = 0.04
 _SECONDS_TO_READ = 0.6
-_ANCHOR_SECONDS = 60.0
 _LINK_SECONDS = 24 * 3600
 
 
@@ -137,7 +136,7 @@ class Story:
     def _genuine(self, simulation: Simulation, receipt_id: str) -> str:
         self._title("Verify the receipt of one of those sessions")
         self._line(Text(receipt_id, "dim"))
-        verification = verify(receipt_id, signer=simulation.signer.identity, wait=_ANCHOR_SECONDS)
+        verification = verify(receipt_id, signer=simulation.signer.identity, wait=ANCHOR_SECONDS)
         self._checks(verification)
         return verification.result
 
@@ -168,26 +167,26 @@ class Story:
     def _evidence(self, simulation: Simulation) -> tuple[str, str, tuple[int, int]]:
         self._title("Put the proof into one file, for the vendor")
         self._line(Text(f"nukez compare {QUESTION.a} {QUESTION.b} --evidence FILE", "dim"))
-        proof = prove(simulation)
-        self._line(f"It holds {proof.receipts} receipts and the question, but no answer.")
+        receipts, whole, thinned = prove(simulation)
+        self._line(f"It holds {receipts} receipts and the question, but no answer.")
         self._title("A stranger checks the file, and computes the answer")
-        self._checks(proof.whole)
-        self._line(Text(proof.whole.sentence or "There is no answer.", "bold"))
+        self._checks(whole)
+        self._line(Text(whole.sentence or "There is no answer.", "bold"))
         self._line(
             "It sees that the demo signed all those weeks just now. Hooks sign each session as it runs."
         )
-        missing = proof.thinned.missing
+        missing = thinned.missing
         verdict = f"caught: {missing} sessions are missing" if missing else "not caught"
         deed = f"Leave out {SESSIONS_DROPPED} awkward sessions:"
         self._line(Text.assemble(f"{deed:<36}", (verdict, "bold red")))
-        return proof.whole.result, proof.thinned.result, (proof.whole.missing, missing)
+        return whole.result, thinned.result, (whole.missing, missing)
 
     def _trial(self, simulation: Simulation) -> tuple[str, str | None, str]:
         self._title("Different is not worse, so run a trial", "(simulated: dice decide each run)")
         self._line(Text(f"nukez trial run {' '.join(f'model={each.name}' for each in MODELS)}", "dim"))
         self._line(f"Both models get the same {TASKS} tasks, {REPEATS} times each. The plan is logged first.")
-        proof = run_trial(simulation)
-        answer = proof.whole.answer
+        whole, thinned = run_trial(simulation)
+        answer = whole.answer
         tasks = answer.results.finished if answer else []
         for side, model in enumerate(MODELS):
             marks = [_OUTCOMES[each.trial.outcome] for task in tasks for each in task[side]]
@@ -195,12 +194,12 @@ class Story:
                 Text.assemble(f"{'AB'[side]}  {model.name}  ", *marks, ("  (+ solved, x failed)", "dim"))
             )
         self._title("A stranger checks the trial's file, and computes the answer")
-        self._checks(proof.whole)
-        self._line(Text(proof.whole.sentence or "There is no answer.", "bold"))
-        missing = proof.thinned.answer.missing if proof.thinned.answer else []
+        self._checks(whole)
+        self._line(Text(whole.sentence or "There is no answer.", "bold"))
+        missing = thinned.answer.missing if thinned.answer else []
         verdict = f"caught: run {missing[0]} is missing" if missing else "not caught"
         self._line(Text.assemble(f"{'Leave out a run that A failed:':<36}", (verdict, "bold red")))
-        return proof.whole.result, answer.finding if answer else None, proof.thinned.result
+        return whole.result, answer.finding if answer else None, thinned.result
 
     def _title(self, words: str, note: str = "") -> None:
         if self._animated and self._chapter:
