@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import replace
 from pathlib import Path
 
 from ..agents.discovery import stamp
 from ..errors import TranscriptError
 from ..history import History, LocalSession
-from ..locker.consent import Consent
+from ..verdicts.survey import name_sessions
 from .follower import Follower, Stage
 from .forks import first_reading
 
@@ -96,19 +95,15 @@ class TranscriptFeed:
         self._unread = False
 
     def _named_session(self) -> LocalSession | None:
-        recorder = self.follower.recorder
-        history, project = History(recorder.settings.home), self._project or recorder.settings.project
+        settings = self.follower.recorder.settings
+        history = History(settings.home)
         begun = self.session and self.session.active
         session = history.update(self.source) if begun else first_reading(history, self.source)
         if self._only and not begun and session.project not in self._only:
             return None
-        if project is None or project == session.project:
+        if (self._project or settings.project) in (None, session.project):
             return session
-        if Consent(recorder.settings).private([session.project]):  # renamed, it would be sent
-            return session
-        # NUKEZ_PROJECT leaves a signed session where it is, or the locker would hold it twice.
-        if not self._project and recorder.has_signed(session.snapshot):
-            return session
-        if self.follower.signs:
-            return history.update(self.source, project)
-        return replace(session, snapshot=replace(session.snapshot, project_id=project))
+        [named] = name_sessions(settings, [session], self._project)
+        if self.follower.signs and named.project != session.project:
+            return history.update(self.source, named.project)
+        return named

@@ -100,11 +100,6 @@ class Recorder:
                 self._restate(snapshot.project_id)
         return queued
 
-    def has_signed(self, snapshot: BehavioralSnapshot) -> bool:
-        """Whether this session has a checkpoint in this project."""
-        identity = self.signer.identity
-        return bool(self.streams.furthest(identity, snapshot.project_id, session=snapshot.session_id))
-
     def backfill(
         self, sessions: Iterable[LocalSession], now: float, past: Sequence[LocalSession] = ()
     ) -> int:
@@ -165,7 +160,7 @@ class Backfill:
 
 def backfill(settings: Settings, sessions: Sequence[LocalSession], past: Sequence[LocalSession]) -> Backfill:
     """Attest sessions, and deliver for a minute at most. A second run adds nothing."""
-    before = signed_names(settings)
+    before = signed_names(settings, sessions)
     moved = sum(each.project not in before[each.id] for each in sessions if each.id in before)
     recorder = Recorder(settings)
 

@@ -103,7 +103,7 @@ def name_sessions(
     """
     if (project := chosen_project(settings, option)) is None:
         return list(sessions)
-    signed = signed_names(settings) if option is None else {}
+    signed = signed_names(settings, sessions) if option is None else {}
     projects = {each.project for each in sessions}
     private = Exclusions(settings.home).among(projects) | Consent(settings).private(projects - {*agreeing})
     return [
@@ -114,9 +114,10 @@ def name_sessions(
     ]
 
 
-def signed_names(settings: Settings) -> dict[str, set[str]]:
-    """The projects under which the configured key has signed each session."""
+def signed_names(settings: Settings, sessions: Sequence[Session]) -> dict[str, set[str]]:
+    """The projects under which the configured key has signed each of these sessions, and maybe others."""
     names: dict[str, set[str]] = {}
-    for each in Streams(settings).furthest(catalog.own_identity(settings)):
+    only = sessions[0].id if len(sessions) == 1 else None  # a running session asks at every reading
+    for each in Streams(settings).furthest(catalog.own_identity(settings), session=only):
         names.setdefault(each.snapshot["session_id"], set()).add(each.snapshot["project_id"])
     return names
