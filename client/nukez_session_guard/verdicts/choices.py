@@ -93,16 +93,12 @@ class BaselineStore:
 
     def problems(self, url: str, signer: str, project: str) -> tuple[str, ...]:
         query = "SELECT lines FROM problems WHERE url = ? AND signer = ? AND project = ?"
-        rows = self._database.decoded(json.loads, query, url, signer, project)
-        return tuple(rows[0]) if rows else ()
+        return tuple(self._database.first(json.loads, query, url, signer, project) or ())
 
     def set_problems(self, url: str, signer: str, project: str, lines: tuple[str, ...]) -> None:
-        if lines == self.problems(url, signer, project):
-            return
-        with self._database.writing() as connection:
-            connection.execute(
-                "REPLACE INTO problems VALUES (?, ?, ?, ?)", (url, signer, project, json.dumps(lines))
-            )
+        if lines != self.problems(url, signer, project):
+            statement = "REPLACE INTO problems VALUES (?, ?, ?, ?)"
+            self._database.write(statement, url, signer, project, json.dumps(lines))
 
 
 def _choice(agent: str, start: float | None, end: float, reset_at: float | None) -> tuple[str, Choice]:

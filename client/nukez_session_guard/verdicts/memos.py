@@ -29,7 +29,7 @@ class Memo:
     def load(self, decode: Callable[[bytes], T]) -> T | None:
         query = "SELECT bookmark FROM bookmarks WHERE key = ? AND terms = ?"
         try:
-            return next(iter(self._database.decoded(decode, query, self._key, self._terms)), None)
+            return self._database.first(decode, query, self._key, self._terms)
         except StateError as error:
             logger.debug("%s", error)
             return None
