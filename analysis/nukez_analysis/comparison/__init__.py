@@ -7,7 +7,7 @@ those into an `answer`. `changes` finds the comparisons that a history is ready 
 from .answer import FEWEST_SESSIONS, FIRST_METHOD, MARGIN, METHOD, METHODS, Comparison, MetricAnswer
 from .changes import Change, find_changes
 from .methods import compare, sides
-from .selectors import InvalidSelector, Selector, value_of
+from .selectors import InvalidSelector, Selector
 
 __all__ = [
     "FEWEST_SESSIONS",
@@ -23,5 +23,4 @@ __all__ = [
     "compare",
     "find_changes",
     "sides",
-    "value_of",
 ]

@@ -1,7 +1,7 @@
 """One try of a run, as its snapshot tells it."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -26,7 +26,7 @@ class TrialMember(Struct, frozen=True, omit_defaults=True, rename={"attempt": "t
         return data
 
 
-class Try(NamedTuple):
+class Try(Struct, frozen=True):
     trial: TrialMember
     snapshot: Mapping[str, Any]
 

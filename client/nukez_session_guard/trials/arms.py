@@ -21,8 +21,8 @@ from ..home.files import user_path
 from .trees import File, hash_files, read_folder
 
 PATH_TERMS = ("program", "files", "command")
+TERMS = ("agent", "model", "effort", *PATH_TERMS)
 
-_TERMS = ("agent", "model", "effort", *PATH_TERMS)
 _NAME = re.compile(r"\w[\w.:/@\[\]+-]{0,199}", re.ASCII)
 _RECENT_SESSIONS = 200
 
@@ -46,8 +46,8 @@ class LocalArm:
 def parse_terms(text: str) -> dict[str, str]:
     terms: dict[str, str] = {}
     for term, value in Selector.split(text):
-        if term not in _TERMS:
-            wanted = ", ".join(f"{term}=" for term in _TERMS)
+        if term not in TERMS:
+            wanted = ", ".join(f"{term}=" for term in TERMS)
             raise InputError(f"{term!r} is no part of an arm: begin with one of {wanted}")
         if term in terms:
             raise InputError(f"{text!r} has {term}= twice")

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ..errors import InputError, ServiceError
 from ..home.settings import Settings
 from ..locker.gathering import Tell, Written
 from ..recording.trials import register_plan, registry_for, sign_tries, signed_tries, trial_evidence
-from .store import StoredTry, Trial, as_tries
+from ..teams.store import at_service
+from .store import StoredTry, Trial
 
 
 @dataclass(frozen=True)
@@ -47,14 +48,14 @@ class Proof:
         """A try that was signed stands, even if its folder is gone. Its run must not get a second chance."""
         if registry := self._at_registry():
             stored = {(each.trial.run, each.trial.attempt) for each in self.trial.tries()}
-            for member, snapshot in signed_tries(registry, self.trial.plan, self.trial.details.project):
-                if (member.run, member.attempt) not in stored:
-                    self.trial.add(StoredTry(member, dict(snapshot), lasted=member.seconds or 0))
+            for each in signed_tries(registry, self.trial.plan, self.trial.details.project):
+                if (each.trial.run, each.trial.attempt) not in stored:
+                    self.trial.add(StoredTry(each.trial, each.snapshot, lasted=each.trial.seconds or 0))
 
     def sign(self, tries: Iterable[StoredTry]) -> None:
         """A try is stored before it is signed, so that a crash can't give its run two outcomes."""
         if registry := self._at_registry():
-            sign_tries(registry, as_tries([*tries]))
+            sign_tries(registry, tries)
 
     def evidence(self, wait: float, tell: Tell) -> Written:
         if not (registry := self._at_registry()):
@@ -74,4 +75,4 @@ class Proof:
     def _at_registry(self) -> Settings | None:
         """The runs must go to the plan's log, even if the user has since moved to another service."""
         url = self.trial.details.registry
-        return replace(self.settings, url=url) if url else None
+        return at_service(self.settings, url) if url else None

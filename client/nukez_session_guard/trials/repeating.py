@@ -10,8 +10,8 @@ from nukez_analysis.trials.repeating import ThenAndNow, then_and_now
 from nukez_analysis.trials.results import Results
 
 from ..errors import InputError
-from .arms import PATH_TERMS, LocalArm
-from .store import Trial, Trials, as_tries
+from .arms import PATH_TERMS, TERMS, LocalArm
+from .store import Trial, Trials
 from .tasks import Task
 
 
@@ -27,8 +27,8 @@ def against_earlier(rounds: Sequence[Trial]) -> list[ThenAndNow]:
     """One for each arm, or none if this is no repeat."""
     if not (earlier := rounds[0].details.earlier):
         return []
-    now = [Results(each.plan, as_tries(each.tries())) for each in rounds]
-    return [*then_and_now(Results(earlier.plan, as_tries(earlier.tries)), now)]
+    now = [Results(each.plan, each.tries()) for each in rounds]
+    return [*then_and_now(Results(earlier.plan, earlier.tries), now)]
 
 
 def confirming_round(first: Trial, trials: Trials) -> Trial:
@@ -61,5 +61,4 @@ def terms_of(arm: Arm) -> dict[str, str]:
 
 
 def changed_terms(then: Arm, now: LocalArm) -> list[str]:
-    terms = ("agent", "model", "effort", *PATH_TERMS)
-    return [f"{term}=" for term in terms if getattr(then, term) != getattr(now.public, term)]
+    return [f"{term}=" for term in TERMS if getattr(then, term) != getattr(now.public, term)]

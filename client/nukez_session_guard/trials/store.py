@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -20,7 +20,7 @@ from nukez_analysis.prices import cost_usd
 from nukez_analysis.trials.answer import TrialAnswer, answer_trial
 from nukez_analysis.trials.plan import Plan
 from nukez_analysis.trials.results import Results
-from nukez_analysis.trials.tries import TrialMember, Try
+from nukez_analysis.trials.tries import Try
 
 from ..errors import InputError, StateError
 from ..home.files import read_json, write_file
@@ -33,9 +33,7 @@ _DETAILS, _TRY = "trial.json", "try.json"
 _Stored = TypeVar("_Stored")
 
 
-class StoredTry(Struct, frozen=True):
-    trial: TrialMember
-    snapshot: dict[str, Any]
+class StoredTry(Try, frozen=True):
     reason: str | None = None  # why it is void
     lasted: float = 0  # in seconds, with its setup and check
 
@@ -88,10 +86,10 @@ class Trial:
         return sorted(tries, key=lambda each: (each.trial.run, each.trial.attempt))
 
     def answer(self) -> TrialAnswer:
-        return answer_trial(self.plan, as_tries(self.tries()))
+        return answer_trial(self.plan, self.tries())
 
     def missing(self) -> list[int]:
-        return Results(self.plan, as_tries(self.tries())).missing
+        return Results(self.plan, self.tries()).missing
 
     def spent(self) -> float:
         return self.details.spent_before + sum(each.cost or 0 for each in self.tries())
@@ -165,10 +163,6 @@ class Trials:
     def _ids(self) -> list[str]:
         names = os.listdir(self._folder) if self._folder.is_dir() else []
         return [name for name in names if _ID.fullmatch(name) and (self._folder / name / _DETAILS).exists()]
-
-
-def as_tries(stored: Sequence[StoredTry]) -> list[Try]:
-    return [Try(each.trial, each.snapshot) for each in stored]
 
 
 def _save(file: Path, value: Struct) -> None:

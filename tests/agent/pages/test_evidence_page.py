@@ -14,6 +14,7 @@ from playwright.sync_api import expect
 from nukez_analysis.habits import HABITS
 from nukez_analysis.models import model_names
 from nukez_analysis.trials.plan import Arm
+from nukez_analysis.trials.tries import Try
 from nukez_protocol.series import SeriesLength
 from nukez_session_guard import verify
 from nukez_session_guard.recording.trials import register_plan, sign_tries
@@ -223,7 +224,7 @@ def test_every_missing_run_and_forgery_in_a_trial_is_found(
     replacement = a_try(plan, 15, 1, "solved")
     link = {"stream": "a" * 32, "sequence": 1, "previous_hash": "b" * 64}
     for change, missing in [
-        (adding(replacement._replace(snapshot={**replacement.snapshot, **link}), instead=True), None),
+        (adding(Try(replacement.trial, {**replacement.snapshot, **link}), instead=True), None),
         (lambda file: file["receipts"].pop(4), 1),
         (lambda file: file["receipts"].pop(0), 1),  # the void try
         (lambda file: file["receipts"].clear(), 16),

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from nukez_protocol import LogKey
 from nukez_session_guard.locker.consent import Consent
 from support.evidence import flags_of, snapshots_in
 from support.liar import Response
@@ -116,3 +117,14 @@ def test_a_resumed_trial_stays_unregistered(project, trial, machine, liar, solve
     machine.nukez("resume")
     resumed = trial("resume", "--json")
     assert (resumed.status, resumed.json["registered"], liar.requests) == (0, False, [])
+
+
+def test_a_log_key_named_for_a_new_service_is_not_held_against_the_trials_own(
+    project, trial, machine, solver, scratch, monkeypatch
+):
+    project.add_tasks(1)
+    assert trial("run", solver, solver, "--repeats", 1, *QUICK).json["registered"]
+    machine.url = "http://127.0.0.1:1"
+    monkeypatch.setenv("NUKEZ_LOG_KEY", str(LogKey("new.example/log", bytes(32))))
+    shown = trial("show", "--evidence", scratch / "trial.json")
+    assert (shown.status, (scratch / "trial.json").exists()) == (0, True), shown
