@@ -62,26 +62,23 @@ class Consent:
 
     def agree(self, projects: Collection[str] | None) -> None:
         """Add these projects to the scope, and hold back all others. None agrees to every project."""
-        agreements = self._agreements()
-        agreements[self._settings.url] = (
-            "all" if projects is None else sorted({*projects, *(self.scope or ())})
-        )
         withdrawn = [url for url in saved_withdrawals(self._settings.home) if url != self._settings.url]
-        save_settings(self._settings.home, agreed=agreements, withdrawn=withdrawn or None)
+        save_settings(self._settings.home, agreed=self._widened(projects), withdrawn=withdrawn or None)
 
     def widen(self, projects: Collection[str] | None) -> None:
         """Add to the scope, if there is one. This begins no agreement, and so holds nothing back."""
-        if (scope := self.scope) is not None:
-            widened: Agreements = {
-                self._settings.url: "all" if projects is None else sorted({*projects, *scope})
-            }
-            save_settings(self._settings.home, agreed=self._agreements() | widened)
+        if self.scope is not None:
+            save_settings(self._settings.home, agreed=self._widened(projects))
 
     def withdraw(self, *, everywhere: bool = False) -> None:
         """Have hooks wait for a new answer. The scope stays, since to drop it would let more be sent."""
         home = self._settings.home
         if urls := {url for url in self._agreements() if everywhere or url == self._settings.url}:
             save_settings(home, withdrawn=sorted(urls.union(saved_withdrawals(home))))
+
+    def _widened(self, projects: Collection[str] | None) -> Agreements:
+        scope = sorted({*(projects or ()), *(self.scope or ())})
+        return self._agreements() | {self._settings.url: "all" if projects is None else scope}
 
     def _agreements(self) -> Agreements:
         return saved_agreements(self._settings.home, self._scopes_in_database)

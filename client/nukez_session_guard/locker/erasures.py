@@ -38,11 +38,6 @@ class Erasures:
     def marks(self) -> set[bytes]:
         return {mark for (mark,) in self._database.rows("SELECT mark FROM erased_sessions")} - {UNNAMED}
 
-    def entries(self, signer: str) -> set[str]:
-        """The hex entries that this key's records name, as far as they have been read."""
-        query = "SELECT entry FROM erased_entries WHERE signer = ?"
-        return {entry for (entry,) in self._database.rows(query, signer)}
-
     def forget(self, signer: str, marks: Collection[bytes], session_ids: Collection[str]) -> None:
         """Erase sessions here. `session_ids` holds the id of each that this machine has."""
         keys = self._keys(signer)
@@ -58,11 +53,16 @@ class Erasures:
 
     def learn(self, client: ServiceClient, key: Signer, log_key: LogKey | None = None) -> None:
         """Read the key's records that are new to this machine."""
-        self.learn_with(client, SigningHandler(key).read_token(client.url), key, log_key)
+        self._learn(client, SigningHandler(key).read_token(client.url), key, log_key)
 
-    def learn_with(
-        self, client: ServiceClient, token: str, key: Signer | None, log_key: LogKey | None = None
-    ) -> None:
+    def learn_entries(self, client: ServiceClient, token: str) -> set[str]:
+        """The same for a token's signer. Returns the hex entries of all that it has erased."""
+        signer, key = parse_read_token(token).signer_identity, find_key(self._settings)
+        self._learn(client, token, key if key and key.identity == signer else None, None)
+        query = "SELECT entry FROM erased_entries WHERE signer = ?"
+        return {entry for (entry,) in self._database.rows(query, signer)}
+
+    def _learn(self, client: ServiceClient, token: str, key: Signer | None, log_key: LogKey | None) -> None:
         """Without the `key` of the token's signer, marks stay sealed, and are read again another time."""
         signer = parse_read_token(token).signer_identity
         log_key = log_key or Pins(self._settings).current_key(client)
@@ -154,16 +154,6 @@ class Erasures:
     def _log_keys(self) -> list[str]:
         """A service's earlier origins count too, since it carried their entries on."""
         return [str(key) for key in Pins(self._settings).log_keys(self._settings.url)]
-
-
-def learn_erasures(
-    client: ServiceClient, settings: Settings, token: str, key: Signer | None = None
-) -> set[str]:
-    """Mark what the token's signer has erased from any machine. Returns the hex entries of all of it."""
-    signer, erasures = parse_read_token(token).signer_identity, Erasures(settings)
-    key = key or find_key(settings)
-    erasures.learn_with(client, token, key if key and key.identity == signer else None)
-    return erasures.entries(signer)
 
 
 def _contents(erasures: Iterable[Record], seal: MarkSeal | None) -> tuple[set[bytes], set[str], set[str]]:

@@ -14,7 +14,7 @@ from ..verification.evidence.completeness import count_series, weigh
 from ..verification.evidence.file import Question, check_room_for, comparison_bytes
 from ..verification.evidence.statement import Statement, sign_statement
 from ..verification.proofs import Attested
-from .erasures import Erasures, learn_erasures
+from .erasures import Erasures
 from .gathering import Gatherer, Tell, Written
 from .streams import Streams
 
@@ -30,7 +30,7 @@ class WrittenComparison(Written):
 
 def fetch_series(gatherer: Gatherer, projects: Sequence[str]) -> None:
     """Learn what this key has signed and erased on other machines, or their series would look broken."""
-    learn_erasures(gatherer.client, gatherer.settings, gatherer.token(), gatherer.signer)
+    Erasures(gatherer.settings).learn(gatherer.client, gatherer.signer)
     gatherer.fetch(projects)
     # A session that two machines signed is listed once, but it has a place in the series of each.
     copies = list(_copies(gatherer, projects))

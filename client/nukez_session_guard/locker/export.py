@@ -21,7 +21,7 @@ from ..verification.history import check_history
 from ..verification.proofs import Attested
 from ..verification.sources import Address
 from ..verification.trust import Pins
-from .erasures import learn_erasures
+from .erasures import Erasures
 from .former_keys import FormerKeys
 from .outbox import Outbox
 from .reading import read_locker
@@ -92,20 +92,18 @@ def export_locker(
                 if attested.receipt.receipt_id not in erased:  # a restored backup lists them again
                     writer.add(attested)
             if not writer.written.issuperset(expected):
-                learn_erasures(client, settings, token)
+                Erasures(settings).learn_entries(client, token)
         except ServiceError as error:
             if error.code != "key_retired" or not SignedRecords(settings).retired_at(signer):
                 raise
             expected, retired = [], [*retired, signer]
-    erased = saved.erased_ids()
-    for receipt_id in expected:
-        if receipt_id not in writer.written and receipt_id not in erased and (kept := saved.get(receipt_id)):
+        settled = writer.written | saved.erased_ids()
+        for kept in filter(None, (saved.get(each) for each in expected if each not in settled)):
             writer.add(kept)
             if kept.log_key == key:
-                writer.export.withheld.append(receipt_id)
+                writer.export.withheld.append(kept.receipt.receipt_id)
             else:
                 writer.export.from_other_logs += 1
-    with open_service(settings) as client:
         for former in retired:
             for kept in filter(None, map(saved.get, saved.ids(former, project))):
                 writer.add(_with_anchor(client, pins, kept) if kept.log_key == key else kept)

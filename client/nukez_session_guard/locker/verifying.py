@@ -18,7 +18,7 @@ from ..verification.several import join
 from ..verification.sources import Verifiable, files_in, parse_address
 from ..verification.trusted_keys import TrustedKeys
 from ..verification.verifier import UnknownReceipt, Verifier
-from .erasures import learn_erasures
+from .erasures import Erasures
 from .outbox import Outbox
 from .receipts import Receipts
 
@@ -107,7 +107,7 @@ def _is_erased(settings: Settings, client: ServiceClient, receipt: AnyReceipt) -
     if not key or key.identity != receipt.oev.signer_identity:
         raise ServiceError(f"{client.url} answers `erased`, and only the signer can ask it for the record")
     token = SigningHandler(key).read_token(client.url)
-    return receipt.oev.entry.hex() in learn_erasures(client, settings, token)
+    return receipt.oev.entry.hex() in Erasures(settings).learn_entries(client, token)
 
 
 def _several(values: str | Sequence[str] | None) -> Sequence[str]:

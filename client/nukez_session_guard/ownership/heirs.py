@@ -1,6 +1,5 @@
 """Acting for the keys that the present one has replaced."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from nukez_protocol.heirs import Will, sign_will
@@ -11,7 +10,7 @@ from ..home.settings import Settings
 from ..locker.former_keys import FormerKeys
 from ..locker.records import SignedRecords
 from ..signing.handler import SigningHandler
-from ..signing.keys import load_key
+from ..signing.keys import read_key
 
 
 def former_key_file(settings: Settings, identity: str) -> Path:
@@ -21,10 +20,7 @@ def former_key_file(settings: Settings, identity: str) -> Path:
 def load_former_key(settings: Settings, identity: str) -> SigningHandler | None:
     """None if this machine doesn't have it. A rotation with `--to` leaves it in key.json."""
     for path in (former_key_file(settings, identity), settings.home / "key.json"):
-        if (
-            path.exists()
-            and (key := load_key(replace(settings, key=None, key_file=path))).identity == identity
-        ):
+        if path.exists() and (key := read_key(path)).identity == identity:
             return SigningHandler(key)
     return None
 

@@ -8,7 +8,7 @@ import contextlib
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from nukez_protocol.heirs import sign_will
@@ -27,7 +27,7 @@ from ..locker.records import SignedRecords
 from ..locker.streams import Streams
 from ..service.patient import PATIENCE_SECONDS, open_service
 from ..signing.handler import SigningHandler
-from ..signing.keys import Keypair, find_key, key_path, load_key
+from ..signing.keys import Keypair, find_key, key_path, read_key
 from ..teams.moving import move_places, regain_places
 from .heirs import former_key_file, line_behind
 from .retiring import retire, retire_elsewhere, save_locker
@@ -131,7 +131,7 @@ def next_key(settings: Settings, old: SigningHandler, to: Path | None = None) ->
         path.unlink()  # left by a run of 0.2.0 that had done all else
     with contextlib.suppress(FileExistsError):  # an earlier run made it, or the user did
         Keypair.generate().save(path)
-    new = SigningHandler(load_key(replace(settings, key=None, key_file=path)))
+    new = SigningHandler(read_key(path))
     if new.identity in (old.identity, *FormerKeys(settings.home).of(old.identity)):
         raise InputError(f"{path} holds your present key or a former one: the new key needs a new file")
     return new
@@ -150,6 +150,6 @@ def _switch_files(settings: Settings, old: str, waiting_file: Path) -> None:
     present, kept = key_path(settings), former_key_file(settings, old)
     with contextlib.suppress(FileExistsError):  # an earlier run copied it
         write_file(kept, present.read_bytes(), replace=False)
-    if load_key(replace(settings, key_file=kept)).identity != old:
+    if read_key(kept).identity != old:
         raise InputError(f"{kept} holds another key than its name says: move it away, and run this again")
     waiting_file.replace(present)  # If key.json is a link, the file that it leads to stays as it is.

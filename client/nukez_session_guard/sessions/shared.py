@@ -107,8 +107,7 @@ class SharedSessions:
     def drop(self, erased: Collection[tuple[str, str]]) -> None:
         """Forget these snapshots, each given as its signer and its entry."""
         if erased:
-            with self._database.writing() as connection:
-                connection.executemany("DELETE FROM shared_sessions WHERE signer = ? AND entry = ?", erased)
+            self._database.write_each("DELETE FROM shared_sessions WHERE signer = ? AND entry = ?", erased)
 
     def keep_covered(self, roster: Roster) -> None:
         with self._database.writing() as connection:

@@ -17,7 +17,7 @@ from nukez_protocol.roster import LoggedRecord
 from ..drift import FLEET_WINDOW_SECONDS
 from ..errors import VerificationError
 from ..home.settings import Settings
-from ..locker.erasures import learn_erasures
+from ..locker.erasures import Erasures
 from ..locker.fetching import FetchResult, attempt
 from ..locker.reading import read_locker, verified_receipts
 from ..locker.receipts import Receipts
@@ -108,7 +108,7 @@ def _read_own(
     if not (missing := _missing(held, listed, read)):
         return ()
     # Another machine with this key may have erased them.
-    erased = {(key.identity, entry) for entry in learn_erasures(client, settings, token)}
+    erased = {(key.identity, entry) for entry in Erasures(settings).learn_entries(client, token)}
     return _withholding(client.url, missing, erased)
 
 

@@ -7,10 +7,8 @@ import re
 from pathlib import Path
 from typing import Self
 
-from nacl.signing import SigningKey
-
 from nukez_protocol import Signer
-from nukez_protocol.signatures import ed25519_identity, ed25519_signature
+from nukez_protocol.signatures import Ed25519Key
 
 from ..errors import InputError, StateError
 from ..home.damage import parsing
@@ -21,14 +19,13 @@ _HEX_SECRET = re.compile(r"0x([0-9a-fA-F]{64})")
 _BASE58_PAIR = re.compile(r"[1-9A-HJ-NP-Za-km-z]{64,88}")
 
 
-class Keypair:
+class Keypair(Ed25519Key):
     """An Ed25519 key. Its file is the JSON array of 64 numbers that `solana-keygen` writes."""
 
     def __init__(self, seed: bytes) -> None:
         if not isinstance(seed, bytes) or len(seed) != 32:
             raise InputError("Keypair takes a 32-byte seed: use Keypair.from_file or Keypair.generate")
-        self._secret = SigningKey(seed)
-        self.identity = ed25519_identity(bytes(self._secret.verify_key))
+        super().__init__(seed)
 
     @classmethod
     def generate(cls) -> Self:
@@ -52,16 +49,13 @@ class Keypair:
             raise InputError(f"{name} is damaged: its public half doesn't match its secret half; restore it")
         return key
 
-    def sign(self, message: bytes, /) -> str:
-        return ed25519_signature(self._secret.sign(message).signature)
-
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file that only its owner can read. Raises FileExistsError rather than replace one."""
         text = json.dumps(self._numbers(), separators=(",", ":")) + "\n"
         write_file(user_path(path), text.encode(), replace=False)
 
     def _numbers(self) -> list[int]:
-        return [*bytes(self._secret), *bytes(self._secret.verify_key)]
+        return [*self.secret, *bytes(self._key.verify_key)]
 
     def __repr__(self) -> str:
         return f"<Keypair {self.identity}>"
@@ -100,7 +94,7 @@ def find_key(settings: Settings) -> Signer | None:
     path = key_path(settings)
     if path.exists():
         with contextlib.nullcontext() if settings.key_file else parsing(path):
-            return _parse_key(read_text(path), path)
+            return read_key(path)
     if settings.key_file:  # a new key in its place would silently start a new locker
         raise InputError(f"the key file {path} doesn't exist: fix NUKEZ_KEY_FILE, or run `nukez keygen`")
     return None
@@ -118,6 +112,10 @@ def load_key(settings: Settings) -> Signer:
                 f"can't make a key in {settings.home}: {error.strerror}; check NUKEZ_HOME"
             ) from error
     return key
+
+
+def read_key(path: Path) -> Signer:
+    return _parse_key(read_text(path), path)
 
 
 def _parse_key(text: str, name: object) -> Signer:

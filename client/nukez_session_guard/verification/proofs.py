@@ -19,7 +19,7 @@ from nukez_protocol import (
 )
 from nukez_protocol.checkpoint import read_checkpoint
 from nukez_protocol.merkle import check_inclusion, leaf_hash
-from nukez_protocol.receipt import Anchor, AnyReceipt, ProvenAnchor, RecordReceipt
+from nukez_protocol.receipt import Anchor, AnyReceipt, RecordReceipt
 from nukez_protocol.records import open_record, parse_record
 from nukez_protocol.roster import LoggedRecord
 from nukez_protocol.signatures import check_signature
@@ -61,9 +61,7 @@ def check_logged(receipt: AnyReceipt, keys: Sequence[LogKey], asked_for: str | N
     """Steps 3 to 5, and the proofs of step 7. Returns the key of its log."""
     check_ids(receipt, asked_for)
     _, key = check_log_signature(receipt.log.checkpoint, keys)
-    checkpoint = check_entry(receipt)
-    for anchor in receipt.anchors:
-        check_anchor_proofs(receipt, anchor, checkpoint)
+    check_anchor_proofs(receipt, check_entry(receipt))
     return key
 
 
@@ -121,12 +119,13 @@ def check_entry(receipt: AnyReceipt) -> Checkpoint:
     return checkpoint
 
 
-def check_anchor_proofs(receipt: AnyReceipt, anchor: ProvenAnchor, checkpoint: Checkpoint) -> None:
-    """7, offline. The entry is under the anchor's root, and the checkpoint's tree grew from that root."""
-    root, size = anchor_root(anchor), anchor.tree_size
-    with failing("anchor"):
-        check_inclusion(leaf_hash(receipt.oev.entry), receipt.log.index, size, anchor.inclusion, root)
-        check_consistency(size, checkpoint.size, root, checkpoint.root, anchor.consistency)
+def check_anchor_proofs(receipt: AnyReceipt, checkpoint: Checkpoint) -> None:
+    """7, offline. The entry is under each anchor's root, and the checkpoint's tree grew from that root."""
+    for anchor in receipt.anchors:
+        root, size = anchor_root(anchor), anchor.tree_size
+        with failing("anchor"):
+            check_inclusion(leaf_hash(receipt.oev.entry), receipt.log.index, size, anchor.inclusion, root)
+            check_consistency(size, checkpoint.size, root, checkpoint.root, anchor.consistency)
 
 
 def anchor_root(anchor: Anchor) -> bytes:

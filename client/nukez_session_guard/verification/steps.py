@@ -99,5 +99,4 @@ def _check_anchor_proofs(receipt: AnyReceipt) -> None:
         checkpoint = read_checkpoint(receipt.log.checkpoint)
     except ProtocolError:
         raise NotChecked("it needs a checkpoint") from None
-    for anchor in receipt.anchors:
-        proofs.check_anchor_proofs(receipt, anchor, checkpoint)
+    proofs.check_anchor_proofs(receipt, checkpoint)

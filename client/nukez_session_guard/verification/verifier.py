@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
-from typing import Any
 
 from nukez_protocol import LogKey
 from nukez_protocol.receipt import AnyReceipt
@@ -21,9 +20,11 @@ from .nodes import check_node_urls
 from .proofs import Attested
 from .report import CHECKS, Check, Verification
 from .sources import Address, Verifiable, read_subject
-from .steps import run_checks
+from .steps import Consistency, run_checks
 from .trust import advertised_keys
 from .trusted_keys import TrustedKeys
+
+_Document = AnyReceipt | AnyEvidence
 
 _DENIALS = {
     "unknown_receipt": "denies a receipt that it gave before",
@@ -47,10 +48,10 @@ class Verifier:
         settings: Settings,
         trusted: TrustedKeys,
         saved: Callable[[str], Attested | None],
-        rpc: Sequence[str] = (),
+        rpc: Sequence[str],
         *,
-        offline: bool = False,
-        is_erased: Callable[[ServiceClient, AnyReceipt], bool] = lambda *_: False,
+        offline: bool,
+        is_erased: Callable[[ServiceClient, AnyReceipt], bool],
     ) -> None:
         check_node_urls(rpc)
         self._settings = settings
@@ -77,55 +78,46 @@ class Verifier:
                     raise
             self.close()  # so that the nodes are asked afresh
 
-    def _attempt(self, subject: Address | AnyReceipt | AnyEvidence) -> Verification:
-        if isinstance(subject, AnyEvidence):
-            return self._attempt_evidence(subject)
-        asked_for = subject.receipt_id if isinstance(subject, Address) else None
-        check = partial(run_checks, trusted=self._trusted, chains=self._chains, asked_for=asked_for)
+    def _attempt(self, subject: Address | _Document) -> Verification:
+        check = partial(self._check, asked_for=subject.receipt_id if isinstance(subject, Address) else None)
         if not self._asks_service:
-            if self._chains and not isinstance(subject, Address):
-                self._trusted.meet_for_file(subject.log.checkpoint)
             return check(self._local_copy(subject))
         with ServiceClient(self._settings.service_url(), patience=10) as client:
             try:
                 current_key = advertised_keys(client.url, self._trusted.pins.meet(client))[0]
-                receipt, denial = self._fetch(client, subject)
+                found, denial = self._fetch(client, subject)
             except ServiceError as error:
                 try:
-                    return check(self._local_copy(subject), consistency=partial(_raise, error))
+                    return check(self._local_copy(subject), partial(_raise, error))
                 except UnknownReceipt:
                     return self._nothing_checked(str(error))
-            return check(
-                receipt, consistency=partial(self._consistency, client, current_key, receipt, denial)
-            )
+            return check(found, partial(self._consistency, client, current_key, found, denial))
 
-    def _attempt_evidence(self, evidence: AnyEvidence) -> Verification:
-        def check(**asking: Any) -> Verification:
-            checker = Checker(self._trusted, self._chains, **asking)
-            if isinstance(evidence, TrialEvidence):
-                return check_trial(evidence, checker)
-            return check_comparison(evidence, checker)
+    def _check(
+        self, document: _Document, consistency: Consistency | None = None, *, asked_for: str | None
+    ) -> Verification:
+        if isinstance(document, AnyEvidence):
+            checker = Checker(self._trusted, self._chains, consistency)
+            if isinstance(document, TrialEvidence):
+                return check_trial(document, checker)
+            return check_comparison(document, checker)
+        if self._chains and not self._trusted.service:
+            self._trusted.meet_for_file(document.log.checkpoint)
+        return run_checks(document, self._trusted, self._chains, asked_for, consistency)
 
-        if not self._asks_service:
-            return check(meet_log=self._trusted.meet_for_file if self._chains else None)
-        with ServiceClient(self._settings.service_url(), patience=10) as client:
-            try:
-                current_key = advertised_keys(client.url, self._trusted.pins.meet(client))[0]
-            except ServiceError as error:
-                return check(consistency=partial(_raise, error))
-            return check(consistency=partial(self._one_history, client, current_key))
-
-    def _fetch(self, client: ServiceClient, subject: Address | AnyReceipt) -> tuple[AnyReceipt, str | None]:
-        """The receipt. If it is a saved one that the service won't give, also the code of that answer."""
+    def _fetch(self, client: ServiceClient, subject: Address | _Document) -> tuple[_Document, str | None]:
+        """The document. If it is a saved receipt that the service won't give, also that answer's code."""
+        if not isinstance(subject, Address):
+            return subject, None
         try:
-            return client.any_receipt(subject.receipt_id) if isinstance(subject, Address) else subject, None
+            return client.any_receipt(subject.receipt_id), None
         except ServiceError as error:
             is_gone = error.code in _DENIALS and self._saved(subject.receipt_id)
             if error.code != "unknown_receipt" and not is_gone:
                 raise
             return self._local_copy(subject), error.code
 
-    def _local_copy(self, subject: Address | AnyReceipt) -> AnyReceipt:
+    def _local_copy(self, subject: Address | _Document) -> _Document:
         if not isinstance(subject, Address):
             return subject
         saved = self._saved(subject.receipt_id)
@@ -137,20 +129,10 @@ class Verifier:
         self,
         client: ServiceClient,
         current_key: LogKey,
-        receipt: AnyReceipt,
+        found: _Document,
         denial: str | None,
         key: LogKey,
         notes: Collection[str],
-    ) -> str:
-        shown = self._one_history(client, current_key, key, notes)
-        if denial == "erased" and self._is_erased(client, receipt):
-            return "its signer has erased it from the service, whose log still holds this saved copy's entry"
-        if denial:
-            raise VerificationError("consistency", f"{client.url} {_DENIALS[denial]}")
-        return shown
-
-    def _one_history(
-        self, client: ServiceClient, current_key: LogKey, key: LogKey, notes: Collection[str]
     ) -> str:
         if key != current_key:
             raise ServiceError(
@@ -158,6 +140,10 @@ class Verifier:
                 f"or run `nukez trust {client.url}` and `nukez flush --all`"
             )
         current = check_history(client, self._trusted.pins, key, notes)
+        if denial == "erased" and isinstance(found, AnyReceipt) and self._is_erased(client, found):
+            return "its signer has erased it from the service, whose log still holds this saved copy's entry"
+        if denial:
+            raise VerificationError("consistency", f"{client.url} {_DENIALS[denial]}")
         return f"one history with the service's log, now of size {current.size}, and with all seen before"
 
     def _nothing_checked(self, reason: str, *found: Check) -> Verification:

@@ -76,9 +76,7 @@ class Checker:
     trusted: TrustedKeys
     chains: Chains | None
     """None when offline."""
-    meet_log: Callable[[str], None] | None = None
-    """Is given each checkpoint before its key is looked up."""
-    consistency: Consistency | None = None
+    consistency: Consistency | None
 
     def check(
         self,
@@ -123,8 +121,8 @@ class Checker:
             nonlocal untrusted
             with suppress(ProtocolError):  # most are of one log, whose key need not be looked up again
                 return check_checkpoint(note, keys)[1]
-            if self.meet_log:
-                self.meet_log(note)
+            if self.chains and not self.trusted.service:
+                self.trusted.meet_for_file(note)
             try:
                 keys.append(trusted_log_key(note, self.trusted))
             except NotChecked as error:
@@ -182,8 +180,7 @@ def _check_anchor_proofs(held: Sequence[Held]) -> None:
     read = cache(read_checkpoint)
     for each in held:
         with naming(each.name):
-            for anchor in each.receipt.anchors:
-                proofs.check_anchor_proofs(each.receipt, anchor, read(each.receipt.log.checkpoint))
+            proofs.check_anchor_proofs(each.receipt, read(each.receipt.log.checkpoint))
 
 
 def _confirm_anchors(held: Sequence[Held], chains: Chains) -> list[str]:

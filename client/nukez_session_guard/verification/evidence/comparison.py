@@ -1,7 +1,7 @@
 """What a file of the kind `comparison` amounts to, and no more than that."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import msgspec
@@ -106,14 +106,19 @@ def check_comparison(evidence: ComparisonEvidence, checker: Checker) -> Comparis
 
     if weighed is None or overall(checks) == "failed":
         return ComparisonVerification(tuple(checks))
+    a, b = weighed.sides
+    on_a_side = {*a, *b}
+    groups = {"a": a, "b": b, "others": [each for each in checked.sessions if each not in on_a_side]}
     found = ComparisonVerification(
         tuple(checks),
-        limits=tuple(limits_of(weighed, question)),
+        limits=tuple(_limits(weighed, question)),
         question=question,
+        answer=weighed.answer,
+        timely_answer=weighed.timely_answer,
         series=tuple(weighed.series),
+        timing={name: Timing.of(group) for name, group in groups.items()} if weighed.answer else None,
+        a_anchored_before_b=_anchored_before(a, b),
     )
-    if weighed.answer:
-        found = _with_answer(found, weighed, checked.sessions)
     return found.with_notes(
         checked, [*_series_notes(weighed.series), *_timing_notes(found), _UNSEEN], authors
     )
@@ -123,7 +128,7 @@ def could_have_been_chosen(doubts: Sequence[str]) -> str:
     return f"the sessions could have been chosen: {'; '.join(doubts)}"
 
 
-def limits_of(weighed: Weighed, question: Question) -> Iterator[str]:
+def _limits(weighed: Weighed, question: Question) -> Iterator[str]:
     if weighed.doubts:
         doubt = could_have_been_chosen(weighed.doubts)
         yield f"{doubt[0].upper()}{doubt[1:]}."
@@ -145,21 +150,6 @@ def _check_numbers_differ(held: Sequence[Held]) -> None:
                 f"{other.name} and {each.name} both have number {number.series_index} "
                 f"of the series {number.series}",
             )
-
-
-def _with_answer(
-    found: ComparisonVerification, weighed: Weighed, sessions: Sequence[SignedSession]
-) -> ComparisonVerification:
-    a, b = weighed.sides
-    counted = {*a, *b}
-    others = [each for each in sessions if each not in counted]
-    return replace(
-        found,
-        answer=weighed.answer,
-        timely_answer=weighed.timely_answer,
-        timing={"a": Timing.of(a), "b": Timing.of(b), "others": Timing.of(others)},
-        a_anchored_before_b=_anchored_before(a, b),
-    )
 
 
 def _anchored_before(a: Sequence[SignedSession], b: Sequence[SignedSession]) -> bool:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -45,18 +45,12 @@ class TrialVerification(EvidenceVerification):
         }
 
 
-class _Runs(NamedTuple):
-    tries: list[Try]
-    skipped: list[int]
-    """The runs of which a try is absent, though a later one is there."""
-
-
 def check_trial(evidence: TrialEvidence, checker: Checker) -> TrialVerification:
     plan, checked = evidence.plan, checker.check(evidence.receipts, plan=[evidence.plan_receipt])
     if not checked.held:
         return TrialVerification(tuple(checked.checks))
     checks, (record, *snapshots) = checked.checks, checked.held
-    answer, runs = None, _Runs([], [])
+    answer, tries = None, list[Try]()
     # Anyone can sign an outcome for a run that is missing.
     own = [each for each in snapshots if checked.signers_named or each.signer == record.signer]
 
@@ -71,9 +65,9 @@ def check_trial(evidence: TrialEvidence, checker: Checker) -> TrialVerification:
             f"it is its key's plan number {record.content['number']:,}, and is in the log before every run"
         )
     with checks.step("runs") as passed:
-        runs = _read_runs(plan, own)
-        answer = answer_trial(plan, runs.tries)
-        if gaps := [*_gaps(answer, runs.skipped)]:
+        tries, skipped = _read_runs(plan, own)
+        answer = answer_trial(plan, tries)
+        if gaps := [*_gaps(answer, skipped)]:
             raise NotChecked("; ".join(gaps))
         passed(f"each of the {len(plan.runs):,} has one outcome, and no try is skipped")
 
@@ -88,7 +82,7 @@ def check_trial(evidence: TrialEvidence, checker: Checker) -> TrialVerification:
         plan_number=record.content["number"],
         plan_anchored_before_runs=in_time,
         answer=answer,
-        tries=tuple(runs.tries),
+        tries=tuple(tries),
     )
     dated = [f"The plan was anchored by {minute(record.anchored_at)}."] if record.anchored_at else []
     return found.with_notes(checked, [*dated, f"The runs' sandbox was {plan.sandbox}.", _UNSEEN])
@@ -105,7 +99,8 @@ def _check_plan(plan: Plan, record: Held, snapshots: Sequence[Held]) -> None:
             raise VerificationError("plan", f"{each.name} does not come after the plan in the plan's log")
 
 
-def _read_runs(plan: Plan, snapshots: Sequence[Held]) -> _Runs:
+def _read_runs(plan: Plan, snapshots: Sequence[Held]) -> tuple[list[Try], list[int]]:
+    """The tries that count, and the runs of which a try is absent, though a later one is there."""
     by_run: dict[int, dict[int, Try]] = defaultdict(dict)
     plan_hash, runs = plan.hash, len(plan.runs)
     for each in snapshots:
@@ -120,17 +115,17 @@ def _read_runs(plan: Plan, snapshots: Sequence[Held]) -> _Runs:
             raise VerificationError("runs", f"try {attempt} of run {run} is there twice")
         if each.content.get("sequence"):
             raise VerificationError("runs", f"try {attempt} of run {run} replaces one that was signed before")
-    kept = _Runs([], [])
+    kept, skipped = list[Try](), []
     for run, tries in sorted(by_run.items()):
         last = max(tries)
         if any(each.trial.outcome != "void" for attempt, each in tries.items() if attempt < last):
             raise VerificationError("runs", f"run {run} was tried again after it had an outcome")
         # The absent try may have had an outcome, so no later one counts.
         whole = len(tries) == last
-        kept.tries.extend(each for each in tries.values() if whole or each.trial.outcome == "void")
+        kept.extend(each for each in tries.values() if whole or each.trial.outcome == "void")
         if not whole:
-            kept.skipped.append(run)
-    return kept
+            skipped.append(run)
+    return kept, skipped
 
 
 def _gaps(answer: TrialAnswer, skipped: Sequence[int]) -> Iterator[str]:
