@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from nukez_analysis.trials.answer import answer_trial
+from nukez_analysis.trials.tries import Try
 from nukez_session_guard import NukezError
 from nukez_session_guard.locker.consent import Consent
 from nukez_session_guard.recording.trials import (
@@ -134,7 +135,7 @@ def test_a_try_that_was_signed_over_an_earlier_one_fails(check, machine):
     plan = small_plan()
     register_plan(machine.settings, plan)
     sign_tries(machine.settings, [a_try(plan, 0, 1, "failed"), a_try(plan, 1, 1, "failed")])
-    later = a_try(plan, 1, 1, "solved")._replace(snapshot=session(CAREFUL, time.time() + 60))
+    later = Try(a_try(plan, 1, 1, "solved").trial, session(CAREFUL, time.time() + 60))
     sign_tries(machine.settings, [later])
     assert "was signed before" in check(written(machine, plan), "--json").checks("failed")["runs"]
 
