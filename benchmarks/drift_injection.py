@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from drift_replay import replay
 from nukez_analysis import session as analysis
-from nukez_session_guard.drift import SessionCounts
+from nukez_session_guard.drift.sessions import SessionCounts
 from nukez_session_guard.measure.events import Action, Event, Interrupt, Thinking, ToolCall
 from nukez_session_guard.measure.metrics import SessionMetrics
 

@@ -6,7 +6,10 @@ from itertools import groupby
 from random import Random
 
 from drift_injection import Injection, Session, unchanged
-from nukez_session_guard.drift import DriftDetector, DriftReport, DriftThresholds, FleetMember, assess_fleet
+from nukez_session_guard.drift.detector import DriftDetector
+from nukez_session_guard.drift.pooling import FleetMember, assess_fleet
+from nukez_session_guard.drift.report import DriftReport
+from nukez_session_guard.drift.thresholds import DriftThresholds
 from nukez_session_guard.fleet.monitor import FleetMonitor
 from nukez_session_guard.verdicts import Baseline
 

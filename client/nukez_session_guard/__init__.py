@@ -6,7 +6,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from nukez_analysis.snapshot import BehavioralSnapshot
 
-    from .drift import DriftAlert, DriftReport, DriftThresholds
+    from .drift.report import DriftAlert, DriftReport
+    from .drift.thresholds import DriftThresholds
     from .errors import NukezError
     from .fleet.monitor import FleetMonitor
     from .locker.verifying import verify
@@ -18,9 +19,9 @@ if TYPE_CHECKING:
 _MODULES = {
     "verify": ".locker.verifying",
     "FleetMonitor": ".fleet.monitor",
-    "DriftAlert": ".drift",
-    "DriftReport": ".drift",
-    "DriftThresholds": ".drift",
+    "DriftAlert": ".drift.report",
+    "DriftReport": ".drift.report",
+    "DriftThresholds": ".drift.thresholds",
     "ClaudeCodeAdapter": ".recording.adapter",
     "BehavioralSnapshot": "nukez_analysis.snapshot",
     "SessionGuard": ".recording.guard",

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from nukez_session_guard.drift import DriftDetector
+from nukez_session_guard.drift.detector import DriftDetector
 
 from .programs import need
 from .samples import snapshot

@@ -3,7 +3,7 @@
 import math
 
 from nukez_analysis.session import Session
-from nukez_session_guard.drift import SessionCounts
+from nukez_session_guard.drift.sessions import SessionCounts
 
 DAY = 86_400
 FIRST_DAY = 1_767_225_600  # 2026-01-01

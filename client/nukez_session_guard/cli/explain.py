@@ -8,7 +8,8 @@ from rich.text import Text
 
 from nukez_analysis.costs import cost_as_data
 
-from ..drift import Explanation, SessionCounts
+from ..drift.report import Explanation
+from ..drift.sessions import SessionCounts
 from ..errors import InputError
 from ..home.settings import Settings, load_settings
 from ..sessions import catalog

@@ -8,8 +8,7 @@ from rich.text import Text
 from nukez_analysis.dates import day, minute
 from nukez_analysis.words import count
 
-from ..drift import DriftReport
-from ..drift.report import METRIC_RATES
+from ..drift.report import METRIC_RATES, DriftReport
 from ..drift.rules import ONLY_NOTICED
 from ..home.dates import ago
 from ..home.settings import Settings, load_settings

@@ -12,7 +12,8 @@ from nukez_analysis.session import Session
 from nukez_analysis.snapshot import BehavioralSnapshot
 from nukez_protocol.submission import content_hash
 
-from ..drift import DriftReport, SessionCounts
+from ..drift.report import DriftReport
+from ..drift.sessions import SessionCounts
 from ..fleet.monitor import FleetMonitor
 from ..home.settings import Settings
 from ..locker.delivery import deliver

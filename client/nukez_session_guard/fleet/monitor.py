@@ -12,8 +12,16 @@ from functools import partial
 from typing import Any, Protocol
 from weakref import WeakValueDictionary
 
-from ..drift import FLEET_WINDOW_SECONDS, DriftReport, FleetHealth, FleetMember, SessionCounts, assess_fleet
-from ..drift.pooling import check_alert_threshold, followed
+from ..drift.pooling import (
+    FLEET_WINDOW_SECONDS,
+    FleetHealth,
+    FleetMember,
+    assess_fleet,
+    check_alert_threshold,
+    followed,
+)
+from ..drift.report import DriftReport
+from ..drift.sessions import SessionCounts
 
 logger = logging.getLogger(__name__)
 

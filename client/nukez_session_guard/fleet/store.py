@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..drift import FLEET_WINDOW_SECONDS
+from ..drift.pooling import FLEET_WINDOW_SECONDS
 from ..sessions.shared import SharedSessions
 from ..teams.schema import open_database
 

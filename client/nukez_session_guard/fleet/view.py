@@ -9,8 +9,8 @@ from typing import Any
 from nukez_analysis.session import Session, across_projects
 from nukez_analysis.states import alert_messages, signed_verdict
 
-from ..drift import FLEET_WINDOW_SECONDS, FleetHealth, FleetMember, SessionCounts, assess_fleet
-from ..drift.pooling import followed
+from ..drift.pooling import FLEET_WINDOW_SECONDS, FleetHealth, FleetMember, assess_fleet, followed
+from ..drift.sessions import SessionCounts
 from ..history.exclusions import Exclusions
 from ..home.settings import Settings
 from ..locker.streams import Streams

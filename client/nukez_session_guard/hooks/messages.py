@@ -9,7 +9,7 @@ from nukez_analysis.snapshot import BehavioralSnapshot
 from nukez_analysis.tokens import fallbacks
 from nukez_analysis.words import count
 
-from ..drift import DriftAlert, DriftReport
+from ..drift.report import DriftAlert, DriftReport
 from ..verdicts.advising import Advice
 from ..verdicts.comparing import ModelNews
 from .mailbox import Mailbox, file_key

@@ -16,7 +16,7 @@ from ..agents.hooks.payloads import (
     TURN_END,
 )
 from ..agents.hooks.registry import hooks_of
-from ..drift import DriftAlert
+from ..drift.report import DriftAlert
 from ..home.settings import Settings
 from ..recording.feed import TranscriptFeed
 from ..recording.follower import QUIET_SECONDS, Follower, Stage

@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from nukez_analysis.snapshot import BehavioralSnapshot
 
-from ..drift import DriftReport
+from ..drift.report import DriftReport
 from ..errors import NukezError
 from .recorder import Recorder
 from .uplink import Uplink

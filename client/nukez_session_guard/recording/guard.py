@@ -15,7 +15,8 @@ from nukez_analysis.snapshot import BehavioralSnapshot
 from nukez_protocol import Signer
 from nukez_protocol.snapshot import is_name
 
-from ..drift import DriftReport, DriftThresholds
+from ..drift.report import DriftReport
+from ..drift.thresholds import DriftThresholds
 from ..errors import InputError, NukezError
 from ..history import History
 from ..home.settings import load_settings

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 
-from ..drift import DriftReport
+from ..drift.report import DriftReport
 
 logger = logging.getLogger(__name__)
 

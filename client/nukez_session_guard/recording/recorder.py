@@ -10,7 +10,8 @@ from nukez_analysis.snapshot import BehavioralSnapshot
 from nukez_analysis.words import count
 from nukez_protocol import Signer
 
-from ..drift import DriftReport, DriftThresholds
+from ..drift.report import DriftReport
+from ..drift.thresholds import DriftThresholds
 from ..history import History, LocalSession
 from ..history.exclusions import Exclusions
 from ..home.settings import Settings

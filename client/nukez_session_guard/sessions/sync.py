@@ -14,7 +14,7 @@ from nukez_protocol.limits import MAX_PAGE_SIZE
 from nukez_protocol.records import Erase
 from nukez_protocol.roster import LoggedRecord
 
-from ..drift import FLEET_WINDOW_SECONDS
+from ..drift.pooling import FLEET_WINDOW_SECONDS
 from ..errors import VerificationError
 from ..home.settings import Settings
 from ..locker.erasures import Erasures

@@ -7,13 +7,13 @@ from typing import Any
 
 import msgspec
 
-from nukez_analysis.causes import FIELDS, LOOKED_BACK_SECONDS
+from nukez_analysis.causes import FIELDS, LOOKED_BACK_SECONDS, AgentChange
 from nukez_analysis.json_values import as_number
 from nukez_analysis.session import Session, baseline_name
 from nukez_analysis.states import ProjectState, Standing, project_states
 
-from ..drift import AgentChange, DriftAlert, Explanation, Movement, SessionCounts
-from ..drift.report import METRIC_RATES, WORST_SESSIONS
+from ..drift.report import METRIC_RATES, WORST_SESSIONS, DriftAlert, Explanation, Movement
+from ..drift.sessions import SessionCounts
 from ..drift.window import BASELINE_SESSIONS
 from ..errors import InputError
 from ..home.settings import Settings

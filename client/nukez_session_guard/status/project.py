@@ -12,7 +12,7 @@ from nukez_analysis.session import Session
 from nukez_analysis.words import count
 from nukez_protocol.rates import RATES
 
-from ..drift import DriftReport
+from ..drift.report import DriftReport
 from ..fleet.view import load_fleet
 from ..history import History, LocalSession
 from ..history.projects import check_name

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..agents.discovery import identify
 from ..agents.reading import begin_reading
-from ..drift import SessionCounts
+from ..drift.sessions import SessionCounts
 from ..errors import TranscriptError
 from ..measure.events import Words
 from ..measure.phrases import Phrases, StopPhrase

@@ -9,7 +9,7 @@ from msgspec import Struct
 from nukez_analysis.causes import LOOKED_BACK_SECONDS, Elsewhere, NextStep, elsewhere, next_steps
 from nukez_analysis.session import UNNAMED, Session
 
-from ..drift import DriftAlert
+from ..drift.report import DriftAlert
 from ..home.settings import Settings
 from ..sessions import catalog
 

@@ -11,7 +11,9 @@ from nukez_analysis.session import UNNAMED, Session, baseline_name
 from nukez_analysis.snapshot import BehavioralSnapshot
 from nukez_analysis.states import ProjectState, Standing, last_active
 
-from ..drift import DriftAlert, DriftReport, DriftThresholds, Explanation, SessionCounts
+from ..drift.report import DriftAlert, DriftReport, Explanation
+from ..drift.sessions import SessionCounts
+from ..drift.thresholds import DriftThresholds
 from .choices import Choice, choice_of, choices_field
 from .tracks import Past, Track
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from ..drift import DriftDetector, SessionCounts
-from ..drift.detector import REVISION
+from ..drift.detector import REVISION, DriftDetector
+from ..drift.sessions import SessionCounts
 from .baseline import Baseline
 from .memos import Memo
 from .tracks import Past

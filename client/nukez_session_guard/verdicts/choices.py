@@ -12,7 +12,7 @@ from msgspec import Struct
 from nukez_analysis.json_values import as_mapping
 from nukez_analysis.session import baseline_name
 
-from ..drift import Period
+from ..drift.sessions import Period
 from ..errors import StateError
 from ..home.database import Database
 

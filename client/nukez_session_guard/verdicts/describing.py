@@ -7,8 +7,8 @@ from typing import Any
 from nukez_analysis.dates import day, minute
 from nukez_analysis.words import count
 
-from ..drift import DriftReport, SessionCounts
-from ..drift.report import attestation_of
+from ..drift.report import DriftReport, attestation_of
+from ..drift.sessions import SessionCounts
 from .baseline import Baseline
 from .choices import Choice
 

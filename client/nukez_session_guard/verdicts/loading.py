@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from nukez_protocol import Signer
 from nukez_protocol.signatures import normal_identity
 
-from ..drift import DriftThresholds, SessionCounts
+from ..drift.sessions import SessionCounts
+from ..drift.thresholds import DriftThresholds
 from ..history import LocalSession
 from ..home.settings import Settings
 from ..locker.fetching import FetchResult

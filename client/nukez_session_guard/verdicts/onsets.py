@@ -9,7 +9,7 @@ from pathlib import Path
 from nukez_analysis.causes import READER, AgentChange, FileCommit, commits_in_words
 from nukez_analysis.setups import HASHED_PARTS, INSTRUCTIONS
 
-from ..drift import DriftAlert
+from ..drift.report import DriftAlert
 from ..errors import NukezError
 from ..history import History
 from ..history.commits import DatedCommit, instruction_commits, repository_of

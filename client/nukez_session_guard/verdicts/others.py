@@ -6,7 +6,7 @@ from functools import cache
 from nukez_analysis.session import Session
 from nukez_analysis.states import Verdict
 
-from ..drift import SessionCounts
+from ..drift.sessions import SessionCounts
 from ..sessions.catalog import TeamSessions
 from .baseline import Baseline
 

@@ -6,7 +6,8 @@ from nukez_analysis.dates import day
 from nukez_analysis.session import baseline_name
 from nukez_analysis.words import count
 
-from ..drift import MIN_PINNED_SESSIONS, Period
+from ..drift.detector import MIN_PINNED_SESSIONS
+from ..drift.sessions import Period
 from ..errors import InputError
 from .baseline import Baseline
 from .describing import dated

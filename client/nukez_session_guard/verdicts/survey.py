@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from nukez_analysis.session import Session
 
-from ..drift import DriftAlert, DriftReport
+from ..drift.report import DriftAlert, DriftReport
 from ..history import History, LocalSession
 from ..history.exclusions import Exclusions
 from ..history.projects import check_name

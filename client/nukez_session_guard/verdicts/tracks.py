@@ -5,7 +5,9 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from ..drift import DriftDetector, DriftThresholds, SessionCounts
+from ..drift.detector import DriftDetector
+from ..drift.sessions import SessionCounts
+from ..drift.thresholds import DriftThresholds
 from .choices import Choice
 
 

@@ -7,8 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nukez_session_guard.drift import DriftDetector, DriftThresholds, FleetMember, Period, SessionCounts
+from nukez_session_guard.drift.detector import DriftDetector
+from nukez_session_guard.drift.pooling import FleetMember
+from nukez_session_guard.drift.sessions import Period, SessionCounts
 from nukez_session_guard.drift.signals import BLIND_EDITS, INTERRUPTS, READS, THINKING, Expectation, Share
+from nukez_session_guard.drift.thresholds import DriftThresholds
 from support.sessions import DAY, FIRST_DAY, HASTY, history, session, thinking
 
 QUESTION = {"edits": 0}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from nukez_session_guard.drift import DriftDetector
+from nukez_session_guard.drift.detector import DriftDetector
 from support.sessions import history
 
 USUAL = {"tool_errors": 4, "cost_usd": 2.0}

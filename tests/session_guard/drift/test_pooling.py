@@ -5,7 +5,10 @@ from random import Random
 import pytest
 
 from nukez_analysis.session import Session
-from nukez_session_guard.drift import DriftDetector, DriftThresholds, FleetMember, SessionCounts, assess_fleet
+from nukez_session_guard.drift.detector import DriftDetector
+from nukez_session_guard.drift.pooling import FleetMember, assess_fleet
+from nukez_session_guard.drift.sessions import SessionCounts
+from nukez_session_guard.drift.thresholds import DriftThresholds
 from nukez_session_guard.measure.metrics import SessionMetrics
 from support.sessions import HASTY, counts_of, history, session, thinking
 

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from nukez_session_guard import DriftThresholds, NukezError
-from nukez_session_guard.drift import DriftDetector
+from nukez_session_guard.drift.detector import DriftDetector
 from support.sessions import HASTY, history, session
 
 PAST = {

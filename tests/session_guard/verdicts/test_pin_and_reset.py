@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from nukez_session_guard.drift import DriftDetector
+from nukez_session_guard.drift.detector import DriftDetector
 from nukez_session_guard.home.dates import parse_time
 from nukez_session_guard.verdicts import Baseline
 from support.machines import CAREFUL, DAY, HASTY, daily, running, session

@@ -27,7 +27,7 @@ from ...demo.simulation import (
     Wave,
 )
 from ...demo.trial import MODELS, REPEATS, TASKS, run_trial
-from ...drift import DriftReport
+from ...drift.report import DriftReport
 from ...locker.verifying import verify
 from ...status.project import project_baseline
 from ...verification.report import Verification

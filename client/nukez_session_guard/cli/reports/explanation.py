@@ -14,7 +14,8 @@ from nukez_analysis.words import count
 from nukez_protocol.rates import RATES, READS_PER_CHANGE, THINKING_LENGTH, THRASH_RATE, TOOL_ERROR_RATE
 
 from ...agents.discovery import stamp
-from ...drift import Explanation, SessionCounts
+from ...drift.report import Explanation
+from ...drift.sessions import SessionCounts
 from ...status.stop_phrases import Match
 from ...verdicts.advising import Advice
 from ...verdicts.describing import dated

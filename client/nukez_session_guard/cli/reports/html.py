@@ -9,7 +9,7 @@ from nukez_charts.names import Names
 from nukez_charts.page_data import page_data
 from nukez_charts.report import render_page
 
-from ...drift import DriftReport
+from ...drift.report import DriftReport
 from ...home.settings import Settings
 from ...verdicts import load_baseline
 

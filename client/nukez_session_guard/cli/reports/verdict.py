@@ -13,7 +13,7 @@ from nukez_analysis.fallbacks import fallbacks_in_words
 from nukez_analysis.session import Session
 from nukez_analysis.words import first_few
 
-from ...drift import DriftReport
+from ...drift.report import DriftReport
 from ...errors import InputError
 from ...home.settings import Settings
 from ...status.project import current_project, fetch_receipts, known_projects
