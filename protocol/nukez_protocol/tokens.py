@@ -25,20 +25,14 @@ _DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
 @dataclass(frozen=True, slots=True)
-class ReadToken:
+class Grant:
+    """What a token says. Only a team token has a `team_id`."""
+
     audience: str
     signer_identity: str
     issued_at: int
     expires_at: int
-
-
-@dataclass(frozen=True, slots=True)
-class TeamToken:
-    audience: str
-    team_id: str
-    signer_identity: str
-    issued_at: int
-    expires_at: int
+    team_id: str | None = None
 
 
 class Revocation(Struct, frozen=True):
@@ -80,31 +74,22 @@ def sign_team_token(signer: Signer, url: str, team_id: str, issued_at: int, expi
     return _sign_token(signer, f"nukez/team-read/v1\n{audience(url)}\n{team_id}", issued_at, expires_at)
 
 
-def parse_read_token(token: str) -> ReadToken:
+def parse_read_token(token: str) -> Grant:
     """What a token grants, if its signer signed it. Says nothing of where or when it is good."""
-    advice = "make one with `nukez share`, and copy it whole"
-    fields, identity = _open_token(token, _READ_TEXT, "read token", advice)
-    return ReadToken(fields["audience"], identity, int(fields["issued_at"]), int(fields["expires_at"]))
+    return _open_token(token, _READ_TEXT, "read token", "make one with `nukez share`, and copy it whole")
 
 
-def parse_team_token(token: str) -> TeamToken:
-    """As `parse_read_token`. Neither takes a token of the other's kind."""
-    advice = "sign one for this team, since a read token opens only a locker"
-    fields, identity = _open_token(token, _TEAM_TEXT, "team token", advice)
-    times = int(fields["issued_at"]), int(fields["expires_at"])
-    return TeamToken(fields["audience"], fields["team_id"], identity, *times)
-
-
-def check_read_token(token: str, accepts: Callable[[str], bool], now: float) -> ReadToken:
+def check_read_token(token: str, accepts: Callable[[str], bool], now: float) -> Grant:
     """Raise unless the token is good now, for an audience that `accepts` allows."""
     grant = parse_read_token(token)
     _check_grant(grant, "read token", accepts, now)
     return grant
 
 
-def check_team_token(token: str, team_id: str, accepts: Callable[[str], bool], now: float) -> TeamToken:
+def check_team_token(token: str, team_id: str, accepts: Callable[[str], bool], now: float) -> Grant:
     """As `check_read_token`, for this team. Says nothing of whether the signer is in it."""
-    grant = parse_team_token(token)
+    advice = "sign one for this team, since a read token opens only a locker"
+    grant = _open_token(token, _TEAM_TEXT, "team token", advice)
     _check_grant(grant, "team token", accepts, now)
     if grant.team_id != team_id:
         raise InvalidToken(f"the team token is for {grant.team_id}: sign one for the team that you ask for")
@@ -118,20 +103,22 @@ def _sign_token(signer: Signer, first_lines: str, issued_at: int, expires_at: in
     return f"{encoded}.{normal_signature(identity, signer.sign(text))}"
 
 
-def _open_token(token: str, form: re.Pattern[str], kind: str, advice: str) -> tuple[re.Match[str], str]:
-    """The fields of a token's text, and the identity that signed it."""
+def _open_token(token: str, form: re.Pattern[str], kind: str, advice: str) -> Grant:
+    """Raise unless the token has the `form` of its kind, and its signer signed it."""
     parts = _TOKEN.fullmatch(token)
     text = base64.urlsafe_b64decode(parts[1] + "===") if parts and len(parts[1]) % 4 != 1 else b""
     fields = form.fullmatch(text.decode("latin-1"))
     if not parts or not fields:
         raise InvalidToken(f"this is not a {kind}: {advice}")
     try:
-        return fields, check_signature(fields["signer"], text, parts[2])[0]
+        identity, _ = check_signature(fields["signer"], text, parts[2])
     except ProtocolError:
         raise InvalidToken(f"the {kind}'s signature does not match: copy the token whole") from None
+    times = int(fields["issued_at"]), int(fields["expires_at"])
+    return Grant(fields["audience"], identity, *times, fields.groupdict().get("team_id"))
 
 
-def _check_grant(grant: ReadToken | TeamToken, kind: str, accepts: Callable[[str], bool], now: float) -> None:
+def _check_grant(grant: Grant, kind: str, accepts: Callable[[str], bool], now: float) -> None:
     if not accepts(grant.audience):
         raise InvalidToken(
             f"the {kind} is for {grant.audience[:200]}, which is not this service's NUKEZ_PUBLIC_URL"

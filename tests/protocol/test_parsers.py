@@ -22,7 +22,7 @@ from nukez_protocol.errors import InvalidCheckpoint, InvalidToken, MalformedJson
 from nukez_protocol.jsontext import parse_json, text_depth
 from nukez_protocol.snapshot import parse_signed_text, signed_text, signed_text_of_parsed
 from nukez_protocol.tiles import Tile, pack_entries, unpack_entries
-from nukez_protocol.tokens import ReadToken, audience, check_read_token, parse_read_token, sign_read_token
+from nukez_protocol.tokens import Grant, audience, check_read_token, parse_read_token, sign_read_token
 from support import vectors
 from support.samples import Key, snapshot
 
@@ -105,7 +105,7 @@ def test_a_note_may_carry_strangers_signatures_but_needs_ours():
 @given(st.integers(0, 2**40), st.integers(0, 10**7))
 def test_tokens_read_back(issued, lasts):
     token = sign_read_token(KEY, "HTTPS://Nukez.Example:443/", issued, issued + lasts)
-    assert parse_read_token(token) == ReadToken("https://nukez.example", KEY.identity, issued, issued + lasts)
+    assert parse_read_token(token) == Grant("https://nukez.example", KEY.identity, issued, issued + lasts)
 
 
 @given(edited(KNOWN["read_token"]["token"]) | any_text)

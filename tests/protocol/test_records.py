@@ -15,7 +15,7 @@ from nukez_protocol.receipt import Receipt, RecordReceipt, read_receipt
 from nukez_protocol.records import RECORD_PREFIX, check_record
 from nukez_protocol.signatures import Ed25519Key
 from nukez_protocol.submission import content_hash
-from nukez_protocol.tokens import TeamToken, check_read_token, check_team_token, sign_team_token
+from nukez_protocol.tokens import Grant, check_read_token, check_team_token, sign_team_token
 from support import vectors
 from support.records import AUDIENCE, Team
 from support.samples import Key
@@ -122,7 +122,7 @@ def test_a_team_token_opens_its_own_team_and_no_locker():
     token, accepts = sign_team_token(KEY, AUDIENCE, TEAM, 10, 20), AUDIENCE.__eq__
     text = base64.urlsafe_b64decode(token.partition(".")[0] + "===").decode()
     assert text == f"nukez/team-read/v1\n{AUDIENCE}\n{TEAM}\n{KEY.identity}\n10\n20\n"
-    assert check_team_token(token, TEAM, accepts, 15) == TeamToken(AUDIENCE, TEAM, KEY.identity, 10, 20)
+    assert check_team_token(token, TEAM, accepts, 15) == Grant(AUDIENCE, KEY.identity, 10, 20, TEAM)
     with pytest.raises(InvalidToken, match="not a read token"):
         check_read_token(token, accepts, 15)
     with pytest.raises(InvalidToken, match="not a team token"):

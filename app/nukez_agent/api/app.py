@@ -1,7 +1,7 @@
 """The application that each worker process serves."""
 
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache, partial
 from importlib.metadata import version
@@ -30,7 +30,7 @@ trusting this service. Each snapshot is stored in its signer's locker and added 
 whose root is anchored on a chain. Errors are RFC 9457 problem documents with a stable `code`."""
 
 
-def create_app(settings: Settings, signer: LogSigner, clock: Callable[[], float] = time.time) -> ASGIApp:
+def create_app(settings: Settings, signer: LogSigner) -> ASGIApp:
     """The database must already be migrated, and hold the log of `signer`."""
 
     @asynccontextmanager
@@ -38,8 +38,8 @@ def create_app(settings: Settings, signer: LogSigner, clock: Callable[[], float]
         async with Database(settings) as database:
             published = Published(settings.data_dir, signer.key)
             summarizer, admission = Summarizer(database), Admission(settings)
-            sequencer = Sequencer(settings, database, signer, published, clock, summarizer.note_writes)
-            yield {"context": Context(settings, database, published, sequencer, summarizer, admission, clock)}
+            sequencer = Sequencer(settings, database, signer, published, time.time, summarizer.note_writes)
+            yield {"context": Context(settings, database, published, sequencer, summarizer, admission)}
             await sequencer.drain()
             await summarizer.stop()
 

@@ -1,6 +1,5 @@
 """What the routes of one worker process share."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from fastapi import Request
@@ -22,7 +21,6 @@ class Context:
     sequencer: Sequencer
     summarizer: Summarizer
     admission: Admission
-    clock: Callable[[], float]
     listings: ListingTurns = field(default_factory=ListingTurns)
     dashboards: ListingTurns = field(default_factory=lambda: ListingTurns(seconds=60))
 

@@ -1,5 +1,6 @@
 """Who may read: the checks of a bearer token, for a locker and for a team."""
 
+import time
 from contextlib import suppress
 
 from fastapi import Request
@@ -8,7 +9,7 @@ import nukez_protocol
 from nukez_protocol.errors import InvalidToken, NotAMember
 from nukez_protocol.limits import MAX_WILLS
 from nukez_protocol.roster import NOT_A_MEMBER
-from nukez_protocol.tokens import ReadToken, TeamToken, check_read_token, check_team_token
+from nukez_protocol.tokens import Grant, check_read_token, check_team_token
 
 from ..errors import Refused
 from ..log.standing import retired_detail
@@ -25,7 +26,7 @@ async def open_locker(request: Request, locker_id: str, token: str | None = None
     """Raise unless the request has a good read token of this locker's owner. Returns that key."""
     context = context_of(request)
     token = _bearer(request, _NEEDS_READ_TOKEN) if token is None else token
-    grant = check_read_token(token, context.settings.answers_to, context.clock())
+    grant = check_read_token(token, context.settings.answers_to, time.time())
     require_owner(grant.signer_identity, locker_id)
     async with context.database.reading() as connection:
         await _check_not_ended(connection, grant)
@@ -42,7 +43,7 @@ async def open_own_lockers(request: Request, locker_id: str) -> tuple[list[str],
     heir, keys = await open_locker(request, locker_id, own), set()
     for token in formers[-MAX_WILLS:]:
         with suppress(InvalidToken):
-            grant = check_read_token(token, context.settings.answers_to, context.clock())
+            grant = check_read_token(token, context.settings.answers_to, time.time())
             async with context.database.reading() as connection:
                 if await is_heir(connection, heir, grant.signer_identity):
                     await _check_not_revoked(connection, grant)
@@ -57,13 +58,13 @@ async def open_team(request: Request, team_id: str, *, roster_only: bool = False
     """
     context = context_of(request)
     token = _bearer(request, "a team needs a team token")
-    grant = check_team_token(token, team_id, context.settings.answers_to, context.clock())
+    grant = check_team_token(token, team_id, context.settings.answers_to, time.time())
     key = grant.signer_identity
     async with context.database.reading() as connection:
         await _check_not_ended(connection, grant)
         roster = await read_roster(connection, team_id, [key])
     place = roster.places.get(key) if roster else None
-    if not ((place and not place.removed) or (roster and roster.is_open(key, context.clock()))):
+    if not ((place and not place.removed) or (roster and roster.is_open(key, time.time()))):
         raise NotAMember(NOT_A_MEMBER)
     if not (roster_only or (place and place.reads_snapshots)):
         raise NotAMember("only an admin's or a member's key reads the team's snapshots: this one may not")
@@ -81,13 +82,13 @@ def _bearer(request: Request, need: str) -> str:
     return token.strip()
 
 
-async def _check_not_ended(connection: Connection, grant: ReadToken | TeamToken) -> None:
+async def _check_not_ended(connection: Connection, grant: Grant) -> None:
     key = grant.signer_identity
     if await find_retired(connection, [key]):
         raise Refused("key_retired", retired_detail(key))
     await _check_not_revoked(connection, grant)
 
 
-async def _check_not_revoked(connection: Connection, grant: ReadToken | TeamToken) -> None:
+async def _check_not_revoked(connection: Connection, grant: Grant) -> None:
     if grant.issued_at < await revoked_before(connection, nukez_protocol.locker_id(grant.signer_identity)):
         raise InvalidToken("the key's owner has revoked this token: ask for a new one")

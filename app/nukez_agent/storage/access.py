@@ -78,12 +78,9 @@ async def find_retirement(connection: Connection, identity: str) -> Entry | None
 
 async def is_heir(connection: Connection, identity: str, former: str) -> bool:
     """Whether `former` retired with `identity` as its heir, or with a key whose heir that is in turn."""
-    query = select(entries.c.signed_text).join(
-        retired_keys, retired_keys.c.record_index == entries.c.log_index
-    )
     for _ in range(MAX_WILLS):
-        text = await connection.scalar(query.where(retired_keys.c.identity == former))
-        if not (text and isinstance(act := parse_record(text), Retire) and act.heir):
+        record = await find_retirement(connection, former)
+        if not (record and isinstance(act := parse_record(record.signed_text), Retire) and act.heir):
             return False
         if act.heir == identity:
             return True

@@ -2,6 +2,7 @@
 
 import gzip
 import math
+import time
 from collections.abc import Sequence
 from hashlib import sha256
 
@@ -13,7 +14,7 @@ from ...storage.listings import LockerPart, Selection, SummaryIds, list_entries,
 from ...storage.records import list_team_records
 from ...storage.rosters import read_roster
 from ..context import Context, context_of
-from ..listings import sources_of
+from ..listings import open_listing
 from ..tokens import open_own_lockers, open_team
 
 router = APIRouter(include_in_schema=False, default_response_class=Response)
@@ -33,22 +34,19 @@ async def dashboard_data(
     if is_team:
         await open_team(request, owner)
     owners, all_keys = ([owner], True) if is_team else await open_own_lockers(request, owner)
-    async with context.listings.first_in_line(owner):
-        sources = [source for each in owners for source in await sources_of(context, each, None)]
-        ids = await context.summarizer.update(source.view for source in sources)
-        async with context.listings.slot(), context.database.reading() as connection:
-            # An erasure lowers a count, and whatever is added is the newest entry or record.
-            counts = await list_projects(connection, sources, ids)
-            newest = await list_entries(connection, sources, ids, Selection(), 1)
-            roster = await read_roster(connection, owner, ()) if is_team else None
-    state = (counts, newest, roster and roster.newest, since, before, context.clock() // _FRESH_SECONDS)
+    async with open_listing(request, owners) as (connection, sources, ids):
+        # An erasure lowers a count, and whatever is added is the newest entry or record.
+        counts = await list_projects(connection, sources, ids)
+        newest = await list_entries(connection, sources, ids, Selection(), 1)
+        roster = await read_roster(connection, owner, ()) if is_team else None
+    state = (counts, newest, roster and roster.newest, since, before, time.time() // _FRESH_SECONDS)
     if (stamp := sha256(ascii(state).encode()).hexdigest()) == known:
         return Response(status_code=204)
     async with context.dashboards.turn(owner):
         snapshots, partial = await _read_snapshots(context, sources, ids)
         records = await _read_records(context, owner) if is_team else []
         notes = {"partial": partial, "lacks_keys": not all_keys, "stamp": stamp}
-        body = await work_out(Order(snapshots, records, notes, context.clock(), since, before))
+        body = await work_out(Order(snapshots, records, notes, time.time(), since, before))
     if "gzip" in request.headers.get("accept-encoding", ""):
         return Response(body, headers={"Content-Encoding": "gzip"}, media_type="application/json")
     return Response(gzip.decompress(body), media_type="application/json")

@@ -1,5 +1,7 @@
 """What an operator's tools ask."""
 
+import time
+
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
@@ -29,8 +31,8 @@ async def check_ready(request: Request) -> Response:
         head = (await context.sequencer.append([])).head  # takes the lock and runs a write's checks
     intervals = context.settings.anchor_intervals
     async with context.database.reading() as connection:
-        anchors = await read_anchor_status(connection, head, context.clock(), intervals)
-        silent = await read_silent_chains(connection, context.clock(), intervals)
+        anchors = await read_anchor_status(connection, head, time.time(), intervals)
+        silent = await read_silent_chains(connection, time.time(), intervals)
     return json_response(Readiness("ok", head.size, anchors, silent))
 
 
@@ -42,7 +44,7 @@ async def get_metrics(request: Request) -> Response:
         async with context.database.reading() as connection:
             head = await read_head(connection)
             intervals = context.settings.anchor_intervals
-            scrape = render(head, await read_anchor_status(connection, head, context.clock(), intervals))
+            scrape = render(head, await read_anchor_status(connection, head, time.time(), intervals))
     except StorageError:
         scrape = render(None, [])
     return Response(scrape, media_type=CONTENT_TYPE_PLAIN_0_0_4)

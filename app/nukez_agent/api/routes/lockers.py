@@ -1,5 +1,6 @@
 """A signer's own snapshots and records, behind a read token."""
 
+import time
 from functools import partial
 from typing import Annotated
 
@@ -146,7 +147,7 @@ def _revoker(request: Request, revocation: Revocation) -> str:
     dialled = f"{request.scope['scheme']}://{request.headers.get('host', '')}"
     for url in context.settings.public_url or ([audience(dialled)] if is_loopback(dialled) else []):
         try:
-            return check_revocation(revocation, url, context.clock())
+            return check_revocation(revocation, url, time.time())
         except InvalidSignature:
             continue
     raise InvalidSignature(
