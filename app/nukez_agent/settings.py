@@ -9,6 +9,7 @@ from platformdirs import user_data_path
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from nukez_chain.networks import node_url
 from nukez_protocol.checkpoint import ORIGIN
 from nukez_protocol.signatures import normal_identity
 from nukez_protocol.tokens import audience, is_loopback
@@ -31,8 +32,10 @@ def _origin(value: str) -> str:
 
 
 def _node_url(value: str) -> str:
-    if value != "devnet" and not value.startswith(("http://", "https://")):
-        raise ValueError("a node's URL starts with http:// or https://")
+    from nukez_chain.transport import is_http_url  # Loads httpx, which few commands need.
+
+    if not is_http_url(value):
+        raise ValueError("a node's address must be a URL that starts with http:// or https://")
     return value
 
 
@@ -45,6 +48,7 @@ def _source_url(value: str) -> str:
 
 FilePath = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)).absolute())]
 NodeUrl = Annotated[str, AfterValidator(_node_url)]
+SolanaNodeUrl = Annotated[str, AfterValidator(node_url), AfterValidator(_node_url)]  # or `devnet`
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Audience = Annotated[str, AfterValidator(audience)]
 Signers = frozenset[Annotated[str, AfterValidator(normal_identity)]]
@@ -61,7 +65,7 @@ class Settings(BaseSettings):
     log_key_file: FilePath | None = None
     log_origin: Annotated[str, AfterValidator(_origin)] | None = None
 
-    solana_rpc_url: NodeUrl | None = Field(default=None, repr=False)
+    solana_rpc_url: SolanaNodeUrl | None = Field(default=None, repr=False)
     solana_key_file: FilePath | None = None
     solana_public_rpc_url: NodeUrl | None = None
     monad_rpc_url: NodeUrl | None = Field(default=None, repr=False)

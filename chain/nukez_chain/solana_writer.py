@@ -22,7 +22,7 @@ from solders.rpc.requests import Body
 from solders.transaction import Transaction as LegacyTransaction
 
 from .errors import ChainError, Refused
-from .networks import SOLANA_MAINNET, node_url
+from .networks import SOLANA_MAINNET
 from .nodes import solana_reader
 from .reader import Transaction
 from .rpc import Node
@@ -83,7 +83,7 @@ class SolanaWriter(ChainWriter):
 
     def __init__(self, url: str, seed: bytes, *, timeout: float = 10.0) -> None:
         """`seed` is the payer's 32-byte Ed25519 secret."""
-        super().__init__(node_url(url), timeout)
+        super().__init__(url, timeout)
         self._payer = Keypair.from_seed(seed)
         self.signer = str(self._payer.pubkey())
         self._client = _Client(self._node)

@@ -71,11 +71,8 @@ class ChainWriter(ABC):
         """Ask a test network for coins. They may come later, or never."""
         raise ChainError("this chain has no airdrops")
 
-    async def close(self) -> None:
-        self._node.close()
-
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self.close()
+        self._node.close()

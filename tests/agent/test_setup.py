@@ -116,6 +116,8 @@ def test_a_key_file_as_an_editor_saves_it_and_damaged(tmp_path):
         ("NUKEZ_PUBLIC_URL", "secret.example"),
         ("NUKEZ_ALLOWED_SIGNERS", "secret"),
         ("NUKEZ_SOLANA_RPC_URL", "node.example/?key=secret"),
+        ("NUKEZ_SOLANA_RPC_URL", "http://"),
+        ("NUKEZ_MONAD_RPC_URL", "devnet"),
         ("NUKEZ_DATABASE_URL", "mysql://user:secret@host/name"),
         ("NUKEZ_DATABASE_URL", "sqlite://"),
     ],

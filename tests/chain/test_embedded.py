@@ -12,14 +12,16 @@ from solders.instruction import Instruction
 from solders.keypair import Keypair
 from solders.transaction import Transaction
 
-from nukez_chain import ChainError, EmbeddedChain, open_reader
+from nukez_chain import ChainError
+from nukez_chain.embedded import EmbeddedChain
+from nukez_chain.nodes import open_reader
 from nukez_chain.solana_reader import MEMO_PROGRAM
 from support.chains import Payer, fund, rpc
 from support.waiting import wait_for
 
 HOST = """
-import pathlib, sys, nukez_chain
-with nukez_chain.EmbeddedChain(pathlib.Path(sys.argv[1]), 0) as chain:
+import pathlib, sys, nukez_chain.embedded
+with nukez_chain.embedded.EmbeddedChain(pathlib.Path(sys.argv[1]), 0) as chain:
     print(chain.url, flush=True)
     sys.stdin.read()
 """

@@ -7,9 +7,9 @@ import traceback
 
 import pytest
 
-import nukez_chain
-from nukez_chain import ChainError, open_reader, solana_reader
+from nukez_chain import ChainError, solana_reader
 from nukez_chain.errors import Lagging, NoHistory
+from nukez_chain.nodes import open_reader
 from nukez_chain.rpc import Node
 from support.chains import Payer, rpc
 from support.proxy import API_KEY, hang_up, reply, rewrite
@@ -229,4 +229,3 @@ def test_loopback_ignores_a_proxy_in_the_environment(embedded_chain, proxy_to, m
 def test_importing_loads_no_heavy_library():
     code = "import sys, nukez_chain; print({'solders', 'solana', 'eth_account', 'httpx'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
-    assert all(getattr(nukez_chain, name) for name in nukez_chain.__all__)

@@ -7,7 +7,8 @@ import sys
 
 import pytest
 
-from nukez_chain import ChainError, open_reader
+from nukez_chain import ChainError
+from nukez_chain.nodes import open_reader
 from nukez_chain.solana_writer import SolanaWriter
 from nukez_execution_guard.web import Site
 from nukez_session_guard import NukezError

@@ -6,8 +6,9 @@ import traceback
 import pytest
 import solders.transaction
 
-from nukez_chain import ChainError, Transaction, open_reader
+from nukez_chain import ChainError, Transaction
 from nukez_chain.networks import SOLANA_MAINNET
+from nukez_chain.nodes import open_reader
 from nukez_chain.writer import Fate
 from support.chains import Payer, rpc
 from support.proxy import API_KEY, hang_up, reply, rewrite

@@ -19,8 +19,8 @@ from solders.keypair import Keypair
 from solders.pubkey import Pubkey
 from solders.system_program import transfer
 
-import nukez_chain
 from nukez_chain import Transaction
+from nukez_chain.embedded import EmbeddedChain
 from nukez_chain.monad_writer import MonadWriter
 from nukez_chain.solana_reader import MEMO_PROGRAM
 from nukez_chain.solana_writer import SolanaWriter
@@ -142,7 +142,7 @@ def _process(command, folder, address_pattern):
 def embedded_chain(tmp_path_factory):
     """`embedded_chain.clock.ahead += seconds` makes that much time pass on it."""
     clock = Clock()
-    with nukez_chain.EmbeddedChain(tmp_path_factory.mktemp("chain"), 0, clock=clock) as chain:
+    with EmbeddedChain(tmp_path_factory.mktemp("chain"), 0, clock=clock) as chain:
         chain.clock = clock
         yield chain
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
 
-import nukez_chain
 from nukez_chain import ChainError, ChainReader
+from nukez_chain.embedded import EmbeddedChain
+from nukez_chain.nodes import open_reader
 
 from ..errors import SetupError
 from ..settings import Settings
@@ -46,7 +47,7 @@ def reach_targets(settings: Settings) -> Iterator[list[Target]]:
     with ExitStack() as stack:
         embedded_url = None
         if not settings.solana_rpc_url and folder.exists():
-            embedded_url = nukez_chain.EmbeddedChain.served_at(folder) or _host(stack, settings, 0)
+            embedded_url = EmbeddedChain.served_at(folder) or _host(stack, settings, 0)
         yield configured_targets(settings, embedded_url)
 
 
@@ -57,13 +58,13 @@ def open_readers(settings: Settings) -> Iterator[list[ChainReader]]:
         readers = []
         for target in targets:
             with suppress(ChainError):
-                readers.append(stack.enter_context(nukez_chain.open_reader(target.url)))
+                readers.append(stack.enter_context(open_reader(target.url)))
         yield readers
 
 
 def _host(stack: ExitStack, settings: Settings, port: int) -> str:
     try:
-        return stack.enter_context(nukez_chain.EmbeddedChain(embedded_folder(settings), port)).url
+        return stack.enter_context(EmbeddedChain(embedded_folder(settings), port)).url
     except ChainError as error:
         raise SetupError(str(error)) from None
 

@@ -5,10 +5,8 @@ import secrets
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from nukez_chain import ChainError
 from nukez_chain.monad_writer import MonadWriter
-from nukez_chain.networks import NETWORKS, node_url
-from nukez_chain.rpc import check_url
+from nukez_chain.networks import NETWORKS
 from nukez_chain.solana_writer import SolanaWriter
 from nukez_chain.writer import ChainWriter
 from nukez_protocol.tokens import is_loopback
@@ -74,25 +72,11 @@ def configured_targets(settings: Settings, embedded_url: str | None) -> list[Tar
     """`embedded_url` stands in for Solana's node when the settings name none."""
     intervals = settings.anchor_intervals
     targets = []
-    solana_key = settings.solana_key_file or settings.data_dir / "solana-payer.json"
-    generates = settings.solana_key_file is None
-    if settings.solana_rpc_url:
-        url = _checked(node_url(settings.solana_rpc_url), "NUKEZ_SOLANA_RPC_URL")
-        public = settings.solana_public_rpc_url
-        public = public and _checked(public, "NUKEZ_SOLANA_PUBLIC_RPC_URL")
-        targets.append(Target(SOLANA, url, solana_key, generates, intervals[SOLANA], public))
-    elif embedded_url:
-        targets.append(Target(SOLANA, embedded_url, solana_key, generates, intervals[SOLANA], embedded_url))
-    if settings.monad_rpc_url:
-        url = _checked(settings.monad_rpc_url, "NUKEZ_MONAD_RPC_URL")
-        monad_key = settings.monad_key_file or settings.data_dir / "monad-payer.txt"
-        targets.append(Target(MONAD, url, monad_key, settings.monad_key_file is None, intervals[MONAD]))
+    if url := settings.solana_rpc_url or embedded_url:
+        public = settings.solana_public_rpc_url if settings.solana_rpc_url else embedded_url
+        key = settings.solana_key_file or settings.data_dir / "solana-payer.json"
+        targets.append(Target(SOLANA, url, key, settings.solana_key_file is None, intervals[SOLANA], public))
+    if url := settings.monad_rpc_url:
+        key = settings.monad_key_file or settings.data_dir / "monad-payer.txt"
+        targets.append(Target(MONAD, url, key, settings.monad_key_file is None, intervals[MONAD]))
     return targets
-
-
-def _checked(url: str, setting: str) -> str:
-    try:
-        check_url(url)
-    except ChainError as error:
-        raise SetupError(f"{setting} is not valid: {error}") from None
-    return url

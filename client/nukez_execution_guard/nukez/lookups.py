@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 
-import nukez_chain
 from nukez_chain import ChainReader
 from nukez_chain.networks import PUBLIC_NODES
+from nukez_chain.nodes import open_reader
 from nukez_protocol import Checkpoint
 from nukez_protocol.anchor import parse_anchor_text
 from nukez_protocol.limits import MAX_PAGE_SIZE
@@ -125,7 +125,7 @@ class Lookups:
 
 
 def _open(url: str, timeout: float) -> ChainReader:
-    return nukez_chain.open_reader(url, timeout=timeout, patience=0)
+    return open_reader(url, timeout=timeout, patience=0)
 
 
 def _node_for(pins: list[SignerPin]) -> str:

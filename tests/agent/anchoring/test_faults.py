@@ -5,7 +5,8 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from nukez_chain import EmbeddedChain, open_reader
+from nukez_chain.embedded import EmbeddedChain
+from nukez_chain.nodes import open_reader
 from support.anchoring import anchors_of, audit, settings_of
 from support.proxy import API_KEY, FaultyProxy, hang_up, lose_reply, reply, rewrite
 from support.service import Service

@@ -24,7 +24,8 @@ from nukez_agent.settings import Settings
 from nukez_agent.storage.anchors import list_anchors, list_chains
 from nukez_agent.storage.database import Database
 from nukez_agent.storage.head import read_head
-from nukez_chain import ChainError, EmbeddedChain, solana_reader
+from nukez_chain import ChainError, solana_reader
+from nukez_chain.embedded import EmbeddedChain
 from nukez_chain.networks import SOLANA_DEVNET, SOLANA_MAINNET
 from nukez_protocol import anchor_text, sign_snapshot
 from support import samples
@@ -361,8 +362,6 @@ def test_bad_settings_are_named(site, tmp_path):
     (tmp_path / "key").write_text("f" * 64)
     for changes, complaint in [
         ({"solana_key_file": tmp_path / "missing"}, "can't use the key file"),
-        ({"solana_rpc_url": "http://"}, "NUKEZ_SOLANA_RPC_URL is not valid"),
-        ({"monad_rpc_url": "devnet"}, "NUKEZ_MONAD_RPC_URL is not valid"),
         ({"monad_rpc_url": "http://127.0.0.1:1", "monad_key_file": tmp_path / "key"}, "64 hex digits"),
     ]:
         with pytest.raises(SetupError, match=complaint):

@@ -12,7 +12,7 @@ from solders.pubkey import Pubkey
 from solders.system_program import TransferParams, transfer
 from solders.transaction import Transaction
 
-from nukez_chain import open_reader
+from nukez_chain.nodes import open_reader
 from nukez_chain.solana_reader import MEMO_PROGRAM
 from nukez_protocol import LogKey, anchor_text, check_checkpoint, check_consistency
 from nukez_session_guard.monitor import rebuild
