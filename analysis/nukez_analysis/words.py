@@ -1,11 +1,13 @@
 """Wording that messages share."""
 
+import re
 from collections.abc import Sequence
 
 
 def count(number: int, noun: str) -> str:
-    """`1 session`, or `1,200 sessions`."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    """`1 session`, `1,200 sessions`, or `2 entries`."""
+    plural = re.sub("(?<=[^aeiou])y$", "ie", noun) + "s"
+    return f"{number:,} {noun if number == 1 else plural}"
 
 
 def first_few(items: Sequence[object], most: int = 10) -> str:

@@ -142,7 +142,8 @@ def new_origin(as_json: JsonOption = False) -> None:
     if as_json:
         print(json.dumps({"retired": old.origin, "origin": new.origin, "key": new.log_key, "size": new.size}))
         return
-    print(f"{old.origin} is retired. Its {new.size} stored entries go on under the log key\n  {new.log_key}")
+    print(f"{old.origin} is retired. The log goes on, with {count(new.size, 'stored entry')}, under the key")
+    print(f"  {new.log_key}")
     print("Start the service, and give your users that key.")
     print("Each of them runs `nukez trust URL`, then `nukez flush --all`.")
 
@@ -208,7 +209,7 @@ def erase(
     for project, snapshots in Counter(held).most_common(_PROJECTS_SHOWN):
         complain(f"  {snapshots:>6}  {project}")
     if len(held) > _PROJECTS_SHOWN:
-        complain(f"  and those of {len(held) - _PROJECTS_SHOWN} more projects")
+        complain(f"  and those of {count(len(held) - _PROJECTS_SHOWN, 'more project')}")
     confirm("Block that key, and erase them for good?", yes, "Nothing was erased.")
     erased = _with_database(lambda database: take_down(database, identity))
     line = f"{identity} is blocked. Snapshots erased: {erased}. Their receipts now answer 410 `removed`."

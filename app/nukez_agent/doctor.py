@@ -7,6 +7,7 @@ from typing import Literal
 import msgspec
 import typer
 
+from nukez_analysis.words import count
 from nukez_chain import ChainError
 from nukez_chain.reader import Funds
 
@@ -79,7 +80,7 @@ def _check_log(head: Head | None) -> Check:
         return Check("log", "warning", "there is none yet: `nukez-agent serve` begins one")
     if head.conflict:
         return Check("log", "failed", f"writes are stopped, because {head.conflict}: {WAY_ON}")
-    return Check("log", "ok", f"{head.origin} holds {head.size:,} entries")
+    return Check("log", "ok", f"{head.origin} holds {count(head.size, 'entry')}")
 
 
 async def _check_payer(target: Target) -> Check:
@@ -101,7 +102,7 @@ def _judge_funds(name: str, target: Target, chain: str, signer: str, funds: Fund
     payer = Payer(chain, signer, funds.coins, funds.coin, funds.anchors_left, days)
     detail = (
         f"{signer} has {funds.coins:.6g} {funds.coin} on {target.describe(chain)}: "
-        f"{funds.anchors_left:,} anchors, or {days:,} days at one every {target.interval:g} s"
+        f"{count(funds.anchors_left, 'anchor')}, or {days:,} days at one every {target.interval:g} s"
     )
     if target.public_url and funds.anchors_left:
         return Check(name, "ok", f"{detail}; the service tops it up", payer)
@@ -121,7 +122,7 @@ async def _check_lag(database: Database, head: Head, target: Target, chain: str)
     if waiting_since is None:
         return Check(name, "ok", "no entry is waiting for an anchor")
     lag = time.time() - waiting_since
-    detail = f"{size:,} of {head.size:,} entries are anchored, and the next has waited {lag:,.0f} s"
+    detail = f"anchors cover {size:,} of {count(head.size, 'entry')}, and the next has waited {lag:,.0f} s"
     if lag > target.interval + STALLED_SECONDS:
         return Check(name, "failed", f"{detail}: start the service, or read its log")
     return Check(name, "ok", detail)

@@ -5,7 +5,7 @@ ServiceError
 ├── AuditFailure
 ├── Unavailable
 │   ├── StorageError
-│   └── LogConflict
+│   └── LogConflict     which is an AuditFailure too
 └── Refused
 """
 
@@ -30,7 +30,7 @@ class StorageError(Unavailable):
     """The database failed. A write may or may not have taken effect."""
 
 
-class LogConflict(Unavailable):
+class LogConflict(Unavailable, AuditFailure):
     """The database holds less than, or other than, what this log has already shown the world."""
 
 

@@ -83,8 +83,8 @@ def test_the_command_checks_anchors_against_the_tree_and_the_chain(start_service
         ("UPDATE anchors SET root = '00' WHERE id = 1", "another root"),
         ("UPDATE anchors SET signer = 'someone' WHERE id = 1", "was not signed by someone"),
         ("UPDATE anchors SET block_time = 1 WHERE id = 1", "names a transaction that has the time"),
-        ("DELETE FROM anchors WHERE id = 1", "anchor of 1 entries on .* is missing"),
-        (f"{cut}; DELETE FROM anchors WHERE id = 2", "holds 1 entries, but 2 were anchored"),
+        ("DELETE FROM anchors WHERE id = 1", "anchor of 1 entry on .* is missing"),
+        (f"{cut}; DELETE FROM anchors WHERE id = 2", "holds 1 entry, but 2 were anchored"),
     ):
         log.sql(statement)
         with pytest.raises(AuditFailure, match=finding):

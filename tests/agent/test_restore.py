@@ -41,7 +41,7 @@ def test_a_tail_that_another_host_has_written_anew(log, tmp_path, regrown):
     log.append(submissions(2))
     restore()
     on_another_host(log, tmp_path / "other").append(submissions(regrown))
-    with pytest.raises(LogConflict, match="first 5 entries are not those that were published"):
+    with pytest.raises(LogConflict, match="does not begin with the 5 entries published"):
         log.append(submissions(1))
 
 
@@ -57,7 +57,7 @@ def test_a_read_does_not_make_a_host_forget_what_it_published(log, tmp_path):
             return await Published(log.settings.data_dir, key).read_head(connection)
 
     assert asyncio.run(read()).size == 9
-    with pytest.raises(LogConflict, match="first 5 entries are not those that were published"):
+    with pytest.raises(LogConflict, match="does not begin with the 5 entries published"):
         log.append(submissions(1))
 
 
@@ -95,7 +95,7 @@ def test_the_way_on_is_a_new_origin_with_the_same_receipt_ids(request, start_ser
     assert "Writes are stopped" in service.banner
     for refused in (service.http.post("/v1/snapshots", json=submission()), service.http.get("/readyz")):
         assert problem_of(refused) == (503, "unavailable")
-        assert "holds 1 entries, but 2 were" in refused.json()["detail"]
+        assert "holds 1 entry, but 2 were" in refused.json()["detail"]
     check_receipt(service, service.receipt(kept["receipt_id"]))
     assert service.run("audit").returncode == 1
     service.stop()

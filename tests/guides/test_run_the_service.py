@@ -40,7 +40,7 @@ def test_the_guide(hosted, tmp_path):
                 assert '"status":"ok"' in guide.run("curl", env=env).stdout
                 assert "rcpt_" in guide.run("nukez attest", env=env).stdout
                 guide.run("nukez-agent doctor", env=env)
-                assert "Passed: 1 entr" in guide.run("nukez-agent audit", env=env).stdout
+                assert "Passed: 1 entry," in guide.run("nukez-agent audit", env=env).stdout
             finally:
                 service.terminate()
             assert "secret" not in service.stdout.read()

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from itertools import islice
 
+from nukez_analysis.words import count
 from nukez_chain import ChainError, ChainReader
 from nukez_protocol import anchor_text
 from nukez_protocol.anchor import parse_anchor_text
@@ -14,7 +15,7 @@ from nukez_protocol.receipt import Anchor
 
 from ..anchoring.checks import MONAD_DEPTH
 from ..anchoring.targets import MONAD
-from ..errors import AuditFailure, LogConflict
+from ..errors import AuditFailure
 from ..log.continuity import check_history
 from ..storage.anchor_work import read_pending
 from ..storage.anchors import has_anchor, list_anchors, list_chains
@@ -38,7 +39,7 @@ async def audit_anchors(
             size = (await read_head(connection)).size
             anchors = [anchor for _, anchor in page]
             if beyond := next((anchor for anchor in anchors if not 0 < anchor.tree_size <= size), None):
-                raise AuditFailure(f"{_name(beyond)} is outside the log, which holds {size} entries")
+                raise AuditFailure(f"{_name(beyond)} is outside the log, which holds {count(size, 'entry')}")
             hashes = await read_hashes(connection, (n for a in anchors for n in span_nodes(0, a.tree_size)))
         for anchor in anchors:
             if tree_root(anchor.tree_size, hashes).hex() != anchor.root:
@@ -79,16 +80,10 @@ async def _audit_unknown(
         return
     for shown in filter(None, map(parse_anchor_text, found.texts)):
         async with database.reading() as connection:
-            try:
-                await check_history(
-                    connection, await read_head(connection), shown, f"anchored on {reader.chain}"
-                )
-            except LogConflict as conflict:
-                raise AuditFailure(str(conflict)) from None
+            await check_history(connection, await read_head(connection), shown, f"anchored on {reader.chain}")
         if shown.origin == origin and shown.size and found.successful:
-            raise AuditFailure(
-                f"the anchor of {shown.size} entries on {reader.chain} is missing: it is {found.id}"
-            )
+            size = count(shown.size, "entry")
+            raise AuditFailure(f"the anchor of {size} on {reader.chain} is missing: it is {found.id}")
 
 
 def _confirm(anchor: Anchor, origin: str, readers: dict[str, ChainReader]) -> bool:
@@ -107,4 +102,4 @@ def _confirm(anchor: Anchor, origin: str, readers: dict[str, ChainReader]) -> bo
 
 
 def _name(anchor: Anchor) -> str:
-    return f"the anchor of {anchor.tree_size} entries on {anchor.chain}"
+    return f"the anchor of {count(anchor.tree_size, 'entry')} on {anchor.chain}"

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from nukez_analysis.words import count
 from nukez_protocol import ProtocolError, Submission
 from nukez_protocol.merkle import Tree, split_hashes
 from nukez_protocol.records import Record, open_record
@@ -46,11 +47,9 @@ async def audit_entries(database: Database, head: Head, advance: Callable[[int],
                     await records.check_page(rows, signed)
                 advance(len(rows))
     if tree.size < head.size:
-        raise AuditFailure(f"entry {tree.size} is missing: the checkpoint covers {head.size} entries")
+        raise AuditFailure(f"entry {tree.size} is missing: the checkpoint covers {count(head.size, 'entry')}")
     if tree.root() != head.signed.root or tree.frontier() != head.frontier:
-        raise AuditFailure(
-            f"the {tree.size} stored entries don't give the head's signed root and its frontier"
-        )
+        raise AuditFailure("the stored entries don't give the head's signed root and its frontier")
     await records.finish(head.size)
 
 

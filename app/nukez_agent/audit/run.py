@@ -7,10 +7,11 @@ from typing import NamedTuple
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
+from nukez_analysis.words import count
 from nukez_protocol import LogKey, ProtocolError, check_checkpoint
 
 from ..anchoring import open_readers
-from ..errors import AuditFailure, LogConflict, SetupError
+from ..errors import AuditFailure, SetupError
 from ..log.continuity import Published, check_history
 from ..settings import Settings
 from ..storage.database import Connection, Database
@@ -30,12 +31,13 @@ class Report(NamedTuple):
     anchors_confirmed: int
 
     def summary(self) -> str:
+        entries, anchors = count(self.entries, "entry"), count(self.anchors, "anchor")
         unconfirmed = self.anchors - self.anchors_confirmed
         return (
-            f"Passed: {self.entries} entries, each as signed or rightly erased, give the root {self.root}\n"
+            f"Passed: {entries}, each as signed or rightly erased, with the root {self.root}\n"
             f"that {self.log_key} signed.\n"
-            f"{self.anchors} anchors match the tree, and a node confirmed {self.anchors_confirmed} of them."
-            + (f" The other {unconfirmed} were not checked on chain." if unconfirmed else "")
+            f"The tree matches {anchors}, and a node confirmed {self.anchors_confirmed:,}."
+            + (f" That leaves {unconfirmed:,} not checked on chain." if unconfirmed else "")
         )
 
 
@@ -82,7 +84,7 @@ async def _signed_head(connection: Connection) -> Head:
     except ProtocolError as error:
         raise AuditFailure(f"the head's checkpoint is bad: {error}") from None
     if signed.size != head.size:
-        raise AuditFailure(f"the head's size is {head.size}, but its checkpoint covers {signed.size} entries")
+        raise AuditFailure(f"the head's size is {head.size}, but its checkpoint covers {signed.size}")
     return head
 
 
@@ -92,10 +94,7 @@ async def _audit_extent(connection: Connection, settings: Settings, key: LogKey)
     last = await read_last_index(connection)
     head = await read_head(connection)
     if last is not None and last >= head.size:
-        raise AuditFailure(f"entry {last} is stored, but the checkpoint covers only {head.size} entries")
+        raise AuditFailure(f"entry {last} is stored, but the checkpoint covers {count(head.size, 'entry')}")
     if head.conflict is not None:
         raise AuditFailure(f"writes are stopped, because {head.conflict}")
-    try:
-        await check_history(connection, head, published, "published")
-    except LogConflict as conflict:
-        raise AuditFailure(str(conflict)) from None
+    await check_history(connection, head, published, "published")

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from nukez_analysis.words import count
 from nukez_protocol import Checkpoint, LogKey, ProtocolError, check_checkpoint
 from nukez_protocol.merkle import span_nodes, tree_root
 
@@ -94,13 +95,14 @@ async def check_history(connection: Connection, head: Head, shown: Checkpoint | 
     if shown is None or shown.origin != head.origin:
         return
     if shown.size > head.size:
-        raise LogConflict(f"the database holds {head.size} entries, but {shown.size} were {where}")
+        held, were = count(head.size, "entry"), "was" if shown.size == 1 else "were"
+        raise LogConflict(f"the database holds {held}, but {shown.size:,} {were} {where}")
     if shown.size == head.size:
         root = head.signed.root
     else:
         root = tree_root(shown.size, await read_hashes(connection, span_nodes(0, shown.size)))
     if root != shown.root:
-        raise LogConflict(f"the database's first {shown.size} entries are not those that were {where}")
+        raise LogConflict(f"the database does not begin with the {count(shown.size, 'entry')} {where}")
 
 
 async def stop_writes(database: Database, origin: str, conflict: LogConflict) -> None:

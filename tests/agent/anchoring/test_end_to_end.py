@@ -111,7 +111,7 @@ def test_on_a_new_host_only_the_chain_shows_that_a_backup_is_old(start_service, 
 
     service.env["NUKEZ_DATA_DIR"] = tmp_path
     service.start()
-    assert "Writes are stopped, because the database holds 1 entries, but 2 were anchored" in service.banner
+    assert "Writes are stopped, because the database holds 1 entry, but 2 were anchored" in service.banner
     assert service.http.post("/v1/snapshots", json=samples.submission()).status_code == 503
     assert statuses(service)["log"] == "failed"
 
@@ -126,7 +126,7 @@ def test_doctor_reads_a_running_or_stopped_service_and_notices_lag(start_service
         database.execute("UPDATE entries SET logged_at = logged_at - 7200")
     doctor = service.run("doctor")
     assert doctor.returncode == 1
-    assert "1 of 2 entries are anchored" in doctor.stdout.splitlines()[-1]
+    assert "anchors cover 1 of 2 entries" in doctor.stdout.splitlines()[-1]
     assert "days at one every 3600 s" in doctor.stdout
 
 

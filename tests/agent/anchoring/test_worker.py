@@ -227,7 +227,8 @@ def test_a_root_that_pymerkle_cannot_rebuild_is_not_anchored(site, damage):
 
 
 @pytest.mark.parametrize(
-    ("size", "complaint"), [(3, "holds 2 entries, but 3 were anchored"), (2, "are not those")]
+    ("size", "complaint"),
+    [(3, "holds 2 entries, but 3 were anchored"), (2, "does not begin with")],
 )
 @pytest.mark.parametrize("when", ["at start-up", "before an anchor"])
 def test_another_history_on_the_chain_stops_writes(site, size, complaint, when):

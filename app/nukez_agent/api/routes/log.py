@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 
+from nukez_analysis.words import count
 from nukez_protocol.documents import AnchorPage, ConsistencyProof, LogInfo, WellKnown
 from nukez_protocol.errors import InvalidRequest
 from nukez_protocol.tiles import Tile
@@ -88,7 +89,7 @@ async def get_tile(
         head = await context.published.read_head(connection)
         _require_log(head, key_id)
         if tile.tree_size > head.size:
-            raise Refused("not_found", f"the log has {head.size} entries, too few for this tile")
+            raise Refused("not_found", f"the log has {count(head.size, 'entry')}, too few for this tile")
         content = await read_tile(connection, tile)
     return Response(content, headers=_FOREVER, media_type="application/octet-stream")
 
