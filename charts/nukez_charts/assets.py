@@ -2,10 +2,11 @@
 
 import json
 import re
+from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 
-from nukez_protocol.rates import rates_as_data
+from nukez_protocol.rates import RATES
 
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w-]+\.js)";\n', re.MULTILINE)
 
@@ -15,7 +16,7 @@ def assets() -> dict[str, str]:
     """The text of each file by its name. One is not on disk: the table of rates, as a module."""
     folder = Path(__file__).with_name("static")
     paths = (path for path in folder.iterdir() if path.suffix in (".js", ".css", ".svg"))
-    rate_table = f"export const RATE_TABLE = {json.dumps(rates_as_data())};\n"
+    rate_table = f"export const RATE_TABLE = {json.dumps([*map(asdict, RATES.values())])};\n"
     return {path.name: path.read_text(encoding="utf-8") for path in paths} | {"rate-table.js": rate_table}
 
 

@@ -6,7 +6,7 @@ sessions can be pooled. It lives in this package because the client and the serv
 
 import math
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 from .limits import MAX_INTEGER
@@ -216,8 +216,3 @@ RATES_BY_ANY_NAME = {rate.name: rate for rate in (*RATES.values(), COST_PER_CHAN
 def rate_named(name: str) -> Rate | None:
     """The rate that has this name in the table, or in a verdict."""
     return RATES_BY_ANY_NAME.get(name)
-
-
-def rates_as_data() -> list[dict[str, Any]]:
-    """The table, for pages to take as JSON."""
-    return [asdict(rate) for rate in RATES.values()]

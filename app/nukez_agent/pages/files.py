@@ -1,5 +1,6 @@
 """The pages' files, held in memory, and the headers that confine them."""
 
+import json
 from functools import cache, lru_cache
 from hashlib import sha256
 from pathlib import Path
@@ -8,6 +9,7 @@ from string import Template
 from fastapi import Request, Response
 
 from nukez_charts.assets import assets
+from nukez_protocol import limits, snapshot
 
 _HERE = Path(__file__).parent
 
@@ -73,4 +75,12 @@ def static_files() -> dict[str, File]:
     own = (path for path in folder.rglob("*") if path.suffix in _TYPES)
     contents = {f"pages/{path.relative_to(folder).as_posix()}": path.read_bytes() for path in own}
     contents |= {f"charts/{name}": text.encode() for name, text in assets().items()}
+    contents["pages/verifier/protocol.js"] = _protocol_module().encode()
     return {name: File(content, _TYPES[Path(name).suffix]) for name, content in contents.items()}
+
+
+def _protocol_module() -> str:
+    """A script that is not on disk: the protocol's limits and a snapshot's fields, as Python has them."""
+    constants = {name: value for name, value in vars(limits).items() if name.startswith("MAX_")}
+    constants |= {name: value for name, value in vars(snapshot).items() if name.endswith("_FIELDS")}
+    return "".join(f"export const {name} = {json.dumps(value)};\n" for name, value in constants.items())

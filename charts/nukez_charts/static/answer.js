@@ -2,13 +2,13 @@
 
 import { comparisonOf, trialMeasures } from "./comparisons.js";
 import { copyable } from "./copyable.js";
-import { fill, html, named } from "./dom.js";
+import { fill, html, named, pageHead } from "./dom.js";
 import { moment } from "./format.js";
 import { trialCards } from "./tasks.js";
 import { banner, checksCard } from "./verdict.js";
 
 function showAnswer(main, { title, subject, made_at: madeAt, verdict, sentences, comparison, trial, ...more }) {
-  const section = (heading, ...body) => html("section.card.pad.column.close", html("h2", heading), body);
+  const section = (heading, ...body) => html("section.card.pad.stack", html("h2", heading), body);
   const paragraphs = (texts) => texts.map((text) => html("p", text));
   const [arms, tasks] = trial ? trialCards(trial) : [];
   const about = html("p.muted", named(subject), ` · written ${moment(madeAt)}`);
@@ -26,7 +26,7 @@ function showAnswer(main, { title, subject, made_at: madeAt, verdict, sentences,
         copyable(more.command),
       ),
   ];
-  fill(main, html("header.page-head", html("div", html("h1", title), about)), html("div.column", parts));
+  fill(main, pageHead(title, about), html("div.column", parts));
 }
 
 showAnswer(document.getElementById("main"), JSON.parse(document.getElementById("data").textContent));

@@ -1,7 +1,7 @@
 // The answers of `nukez compare`, with each ratio's interval drawn on one logarithmic axis.
 
 import { copyable } from "./copyable.js";
-import { fill, html, named, svg } from "./dom.js";
+import { cardHead, fill, html, named, svg } from "./dom.js";
 import { counted, date, decimal, dollars, fixed, whole } from "./format.js";
 import { rateNamed } from "./rates.js";
 
@@ -27,7 +27,7 @@ const EXPLANATION =
   "the work, so the tasks may account for a difference.";
 
 export class Comparisons {
-  element = html("section.comparisons");
+  element = html("section.comparisons.stack");
   #limit = FIRST_CARDS;
   #open = new Map(); // by title, so that news closes no card that the reader opened
 
@@ -62,23 +62,18 @@ export function trialMeasures(measures) {
     const points = (share) => `${share > 0 ? "+" : ""}${fixed(100 * share, 0)}`;
     const [change, bound] =
       name === "solved" ? [`${points(effect)} points`, points] : [`×${fixed(effect, 2)}`, (end) => fixed(end, 2)];
-    return html(
-      `li.${finding}`,
-      html("span", title),
-      html("span.figure", `${format(a)} → ${format(b)}`),
-      name !== "solved" && low !== null ? drawInterval(effect, low, high, 1) : html("span.interval"),
-      html("span.small.muted", change, low !== null && ` (${bound(low)} to ${bound(high)})`),
-      findingBadge(finding),
-    );
+    const interval = name !== "solved" && low !== null && drawInterval(effect, low, high, 1);
+    const words = [change, low !== null && ` (${bound(low)} to ${bound(high)})`];
+    return measureRow(title, `${format(a)} → ${format(b)}`, interval, words, finding);
   };
   const about =
     "Figures are means for one run, and dollars are list prices. Each dot is B divided by A on a typical task, " +
     "and its bar is the 95% interval. Only “solved” can say worse or better.";
   return html(
     "section.card.comparison",
-    html("div.card-head", html("h2", "From A to B")),
+    cardHead("From A to B"),
     html("ul", measures.filter(({ a }) => a !== null).map(row)),
-    html("footer", html("p.muted.small", about)),
+    html("footer.stack", html("p.muted.small", about)),
   );
 }
 
@@ -112,7 +107,7 @@ function comparisonCard({ a, b, shared, finding, metrics, command, ...more }, ke
   return [
     html("summary", { "data-key": key }, title, verdict),
     html("ul", metrics.map(comparedRate), costs),
-    html("footer", html("p", notes), html("p.muted.small", EXPLANATION), command && copyable(command)),
+    html("footer.stack", html("p", notes), html("p.muted.small", EXPLANATION), command && copyable(command)),
   ];
 }
 
@@ -122,18 +117,20 @@ function findingBadge(finding) {
 }
 
 function comparedRate({ name, a, b, ratio, low, high, finding }) {
-  const rate = rateNamed(name);
+  const { title, format } = rateNamed(name);
   const known = [ratio, low, high].every(Number.isFinite);
+  const words = [ratio !== undefined && `×${fixed(ratio, 2)}`, known && ` (${fixed(low, 2)} to ${fixed(high, 2)})`];
+  const figures = `${format(a ?? null)} → ${format(b ?? null)}`;
+  return measureRow(title, figures, known && drawInterval(ratio, low, high), words, finding);
+}
+
+function measureRow(title, figures, interval, words, finding) {
   return html(
     `li.${finding}`,
-    html("span", rate.title),
-    html("span.figure", `${rate.format(a ?? null)} → ${rate.format(b ?? null)}`),
-    known ? drawInterval(ratio, low, high) : html("span.interval"),
-    html(
-      "span.small.muted",
-      ratio !== undefined && `×${fixed(ratio, 2)}`,
-      known && ` (${fixed(low, 2)} to ${fixed(high, 2)})`,
-    ),
+    html("span", title),
+    html("span.figure", figures),
+    interval || html("span.interval"),
+    html("span.small.muted", words),
     findingBadge(finding),
   );
 }

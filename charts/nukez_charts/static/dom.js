@@ -23,6 +23,16 @@ export function named(text) {
   return html("bdi", text);
 }
 
+export const namedList = (names) => names.map((name, index) => [index ? ", " : "", named(name)]);
+
+/** A card's title, and perhaps a note beside it. */
+export const cardHead = (title, note) =>
+  html("div.card-head", html("h2", title), note && html("span.muted.small", note));
+
+/** A page's title with the `lines` under it, and perhaps something `beside` them. */
+export const pageHead = (title, lines, beside) =>
+  html("header.page-head", html("div", html("h1", title), lines), beside);
+
 function build(create, selector, rest) {
   const [tag, ...classes] = selector.split(".");
   const element = create(tag);

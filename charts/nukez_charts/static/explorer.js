@@ -25,8 +25,8 @@ export class Explorer {
   #count = html("span.muted.small"); // the list scrolls, and may show no sign of it
   #list = html("ul.projects");
   #gone = html("p.card.pad.gone", { role: "status" });
-  #details = html("div.project");
-  #heading = html("div.project-head");
+  #details = html("div.project.column");
+  #heading = html("div.stack");
   #tables = {
     tracks: new Table("tracks"),
     worst: new Table("worst"),

@@ -1,7 +1,7 @@
 // The offline report: the explorer, over the data that is in the same file.
 
 import { Comparisons } from "./comparisons.js";
-import { fill, html } from "./dom.js";
+import { fill, html, pageHead } from "./dom.js";
 import { Explorer } from "./explorer.js";
 import { counted, period } from "./format.js";
 import { misdatedNote, spending } from "./notes.js";
@@ -18,13 +18,12 @@ function showReport(main, data) {
   const project = new URLSearchParams(location.hash.slice(1)).get("project");
   const [comparisons, explorer] = [new Comparisons(), new Explorer({ view: { project } })];
   const head = [
-    html("h1", "Agent behavior report"),
     html("p.muted", about),
     erased > 0 && html("p.muted", `Also charted: ${counted(erased, "session")} erased everywhere but here.`),
     spending(data),
     misdatedNote(data),
   ];
-  fill(main, html("header.page-head", html("div", head)), comparisons.element, explorer.element);
+  fill(main, pageHead("Agent behavior report", head), comparisons.element, explorer.element);
   comparisons.show(data.changes);
   explorer.show(projects);
 }

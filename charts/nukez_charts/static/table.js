@@ -2,7 +2,6 @@
 
 import { fill, html } from "./dom.js";
 import { whole } from "./format.js";
-import { rateNamed, shownValue } from "./rates.js";
 
 const FIRST_ROWS = 8;
 const MORE_ROWS = 50;
@@ -16,16 +15,8 @@ export class Table {
     this.element = html(`section.card.listing.${name}`);
   }
 
-  /** A column is `{ title, cell, kind }`. `kind` gives its classes, and `rowKind(item)` a row's. */
   show(contents) {
-    const { title, note, columns, items, rowKind = () => null } = contents;
-    const row = (item) =>
-      html(
-        "tr",
-        { class: rowKind(item) },
-        columns.map(({ title, cell, kind }) => html("td", { class: kind, "data-label": title }, cell(item))),
-      );
-    const heads = columns.map(({ title, kind }) => html("th", { scope: "col", class: kind }, title));
+    const { title, note, columns, items, rowKind } = contents;
     const left = items.length - this.#limit;
     const onclick = () => {
       this.#limit += MORE_ROWS;
@@ -35,8 +26,7 @@ export class Table {
     fill(
       this.element,
       html("div.card-head", html("h3", title), note && html("span.muted.small", note)),
-      items.length > 0 &&
-        html("table", html("thead", html("tr", heads)), html("tbody", items.slice(0, this.#limit).map(row))),
+      items.length > 0 && tableOf(columns, items.slice(0, this.#limit), rowKind),
       left > 0 && html("button.more", { "data-key": "more", onclick }, `Show more (${whole(left)} left)`),
     );
   }
@@ -47,11 +37,14 @@ export class Table {
   }
 }
 
-/** A column for each rate. `sessionsOf(item)` are the sessions that a row pools. */
-export function rateColumns(names, sessionsOf) {
-  return names.map(rateNamed).map((rate) => ({
-    title: rate.title,
-    kind: "figure",
-    cell: (item) => shownValue(rate, sessionsOf(item)),
-  }));
+/** A column is `{ title, cell, kind }`. `kind` gives its classes, and `rowKind(item)` a row's. */
+export function tableOf(columns, items, rowKind = () => null) {
+  const row = (item) =>
+    html(
+      "tr",
+      { class: rowKind(item) },
+      columns.map(({ title, cell, kind }) => html("td", { class: kind, "data-label": title }, cell(item))),
+    );
+  const heads = columns.map(({ title, kind }) => html("th", { scope: "col", class: kind }, title));
+  return html("table", html("thead", html("tr", heads)), html("tbody", items.map(row)));
 }

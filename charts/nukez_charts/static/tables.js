@@ -3,8 +3,7 @@
 import { badge } from "./badge.js";
 import { html, named } from "./dom.js";
 import { abridged, date, dayAndClock, dollars, whole } from "./format.js";
-import { parts, pooled, rateNamed } from "./rates.js";
-import { rateColumns } from "./table.js";
+import { parts, pooled, rateNamed, shownValue } from "./rates.js";
 
 const WORST_SHOWN = 5;
 const TELLING_TRIALS = 3;
@@ -75,6 +74,15 @@ function sessionColumns({ sessions, rates }) {
     ...costColumn(sessions),
     ...rateColumns(rates, (session) => [session]),
   ];
+}
+
+/** A column for each rate. `sessionsOf(item)` are the sessions that a row pools. */
+function rateColumns(names, sessionsOf) {
+  return names.map(rateNamed).map((rate) => ({
+    title: rate.title,
+    kind: "figure",
+    cell: (item) => shownValue(rate, sessionsOf(item)),
+  }));
 }
 
 function costColumn(items) {

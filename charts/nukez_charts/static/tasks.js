@@ -1,6 +1,6 @@
 // A trial's two arms, and a row for each of its tasks.
 
-import { html, named } from "./dom.js";
+import { cardHead, html, named } from "./dom.js";
 import { counted, whole } from "./format.js";
 
 const OUTCOME_BADGES = { solved: "span.badge.steady", failed: "span.badge.drifting", void: "span.badge" };
@@ -16,7 +16,7 @@ export function trialCards({ arms, repeats, tasks }) {
     html("div.arms", arms.map(total)),
     html(
       "section.card.tasks",
-      html("div.card-head", html("h2", "Each task")),
+      cardHead("Each task"),
       html("div.task-row.muted.small", heads),
       tasks.map((task) => taskRow(task, repeats)),
     ),

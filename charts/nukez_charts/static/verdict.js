@@ -1,6 +1,6 @@
 // A verdict's banner and its list of checks. A status is "passed", "failed" or "not_checked".
 
-import { html, svg } from "./dom.js";
+import { cardHead, html, svg } from "./dom.js";
 
 const ICONS = {
   passed: "M5.5 10.5l3 3 6-7",
@@ -8,6 +8,9 @@ const ICONS = {
   not_checked: "M6.5 10h7",
 };
 const STATUS_WORDS = { passed: "Passed", failed: "Failed", not_checked: "Not checked" };
+
+export const worstOf = (statuses) =>
+  ["failed", "not_checked", "passed"].find((status) => statuses.includes(status));
 
 /** The round mark of a status. It only repeats what the text beside it says. */
 export function statusIcon(status) {
@@ -40,5 +43,5 @@ export function checksCard(title, checks) {
       html("span.status.small", STATUS_WORDS[status]),
       html("p.muted.small", detail),
     );
-  return html("section.card", html("div.card-head", html("h2", title)), html("ul.checks", checks.map(row)));
+  return html("section.card", cardHead(title), html("ul.checks", checks.map(row)));
 }

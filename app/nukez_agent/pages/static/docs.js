@@ -24,13 +24,13 @@ function reference({ info, paths, components }) {
   );
   return html(
     "div.reference",
-    html("header.introduction", html("h1", "API reference"), prose(introduction), source),
+    html("header.introduction.stack", html("h1", "API reference"), prose(introduction), source),
     contents(sections, groups),
     html(
       "div.column",
       sections.map(({ id, title, body }) => [
         html("h2", { id }, title),
-        html("div.card.pad.prose", prose(body)),
+        html("div.card.pad.stack.prose", prose(body)),
       ]),
       groups.map(([tag, members]) => [html("h2", tag), members.map(operationSection)]),
       html("h2", { id: "schemas" }, "Schemas"),

@@ -3,6 +3,7 @@
 import { copyable } from "../charts/copyable.js";
 import { fill, html, named } from "../charts/dom.js";
 import { abridged, ago, counted, duration, moment, shellWord, whole } from "../charts/format.js";
+import { tableOf } from "../charts/table.js";
 import { FAMILIES, anchoringTroubles, troubleBox } from "./anchoring.js";
 import { describeChain, transactionLink } from "./chains.js";
 import { lookupForm } from "./lookup.js";
@@ -89,29 +90,16 @@ function lag(size, chains) {
 }
 
 function anchorTable(anchors, advertised) {
-  const row = ({ chain: id, transaction, block_time: time, tree_size: size, root }) => {
-    const chain = describeChain(id, advertised);
-    return html(
-      "tr",
-      html("td.unbroken", time === null ? "–" : html("span", { title: moment(time) }, ago(time))),
-      html("td.wide", named(chain.name)),
-      html("td.unbroken", transactionLink(transaction, chain)),
-      html("td.wide.muted", html("code", { title: root }, abridged(root, 4))),
-      html("td.figure", whole(size)),
-    );
-  };
-  const heads = [
-    ["th", "When"],
-    ["th.wide", "Chain"],
-    ["th", "Transaction"],
-    ["th.wide", "Root"],
-    ["th.figure", "Entries"],
+  const when = ({ block_time: time }) => (time === null ? "–" : html("span", { title: moment(time) }, ago(time)));
+  const chainOf = ({ chain }) => describeChain(chain, advertised);
+  const columns = [
+    { title: "When", kind: "unbroken", cell: when },
+    { title: "Chain", kind: "wide", cell: (anchor) => named(chainOf(anchor).name) },
+    { title: "Transaction", kind: "unbroken", cell: (anchor) => transactionLink(anchor.transaction, chainOf(anchor)) },
+    { title: "Root", kind: "wide muted", cell: ({ root }) => html("code", { title: root }, abridged(root, 4)) },
+    { title: "Entries", kind: "figure", cell: (anchor) => whole(anchor.tree_size) },
   ];
-  const head = html(
-    "tr",
-    heads.map(([kind, title]) => html(kind, { scope: "col" }, title)),
-  );
-  return html("table", html("thead", head), html("tbody", anchors.map(row)));
+  return tableOf(columns, anchors);
 }
 
 function noAnchors() {

@@ -2,7 +2,7 @@
 
 import { badge } from "../../charts/badge.js";
 import { Comparisons } from "../../charts/comparisons.js";
-import { fill, html, named } from "../../charts/dom.js";
+import { cardHead, fill, html, named, pageHead } from "../../charts/dom.js";
 import { Explorer } from "../../charts/explorer.js";
 import { abridged, ago, clockInSeconds, counted, dayAndClock, percent, whole } from "../../charts/format.js";
 import { misdatedNote, spending } from "../../charts/notes.js";
@@ -26,7 +26,7 @@ export class Board {
   period;
   #view;
   #data;
-  #title = html("h1");
+  #title = html("span");
   #notes = html("div");
   #status = html("p.live", { role: "status" });
   #heard = html("p.muted.small.heard");
@@ -39,7 +39,7 @@ export class Board {
 
   constructor({ signer, expires, team }, { from, to, ...view }, onPeriod) {
     [this.period, this.#view] = [team ? { from, to } : {}, view];
-    const card = (title, list) => html("section.card", html("div.card-head", html("h2", title)), list);
+    const card = (title, list) => html("section.card", cardHead(title), list);
     const aside = html(
       "div.column",
       card("Running now", this.#runningList),
@@ -57,13 +57,10 @@ export class Board {
       onChoose(this.#view);
       onPeriod();
     };
+    const contact = html("div.contact", this.#status, this.#heard);
     this.element = html(
       "div",
-      html(
-        "header.page-head",
-        html("div", this.#title, html("p.muted", about), this.#notes),
-        html("div.contact", this.#status, this.#heard),
-      ),
+      pageHead(this.#title, [html("p.muted", about), this.#notes], contact),
       team && periodPicker(this.period, choosePeriod),
       this.#stats,
       this.#comparisons.element,

@@ -14,7 +14,7 @@ export function operationSection(operation) {
     "article.card.operation",
     { id: operationId },
     html(
-      "div.about",
+      "div.pad.stack.about",
       html("h3", methodLabel(method), html("code", path)),
       prose(description),
       security &&
@@ -30,7 +30,7 @@ export function operationSection(operation) {
       html("dl.fields.answers", Object.entries(responses).map(answerRow)),
     ),
     html(
-      "div.examples",
+      "div.pad.stack.examples",
       copyable(curl(operation)),
       example("Example body", body),
       example("Example answer", answer),

@@ -10,7 +10,7 @@ export function schemaSection(name, schema) {
     required: schema.required?.includes(field),
   }));
   return html(
-    "article.card.schema",
+    "article.card.pad.stack.schema",
     { id: `schema-${name}` },
     html("h3", name),
     prose(schema.description),

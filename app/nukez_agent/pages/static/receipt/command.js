@@ -8,7 +8,7 @@ import { SERVICE_URL, receiptUrl } from "../service.js";
 
 export function independentCard({ askedId, file, foreign, source }) {
   return html(
-    "section.card.pad.independent",
+    "section.card.pad.stack.independent",
     html("h2", foreign ? "Check it at its own service" : "Check it without trusting this page"),
     !foreign &&
       html(
@@ -41,7 +41,7 @@ export function installAdvice(source) {
     ? "It needs only pipx and git. It fetches NukezAgent from the address that this service’s operator gives."
     : "No nukez command yet? NukezAgent is on no package registry, and this service’s operator has not said " +
       "where to get it. Ask them, or whoever sent you this, for its repository. In a clone of that, run:";
-  return html("div.install", html("p.muted.small", advice), !source && copyable("pipx install ./client"));
+  return html("div.install.stack", html("p.muted.small", advice), !source && copyable("pipx install ./client"));
 }
 
 function command(source, ...words) {

@@ -1,6 +1,6 @@
 // An evidence file, of a comparison or of a trial. The page checks and draws it, and leaves the answer to Python.
 
-import { html, named } from "../../charts/dom.js";
+import { html, named, namedList, pageHead } from "../../charts/dom.js";
 import { counted } from "../../charts/format.js";
 import { trialCards } from "../../charts/tasks.js";
 import { banner, checksCard } from "../../charts/verdict.js";
@@ -14,6 +14,7 @@ import { published } from "./examine.js";
 import { snapshotNotes } from "./notes.js";
 import { sidesOf } from "./selectors.js";
 import { sideCards } from "./sides.js";
+import { doubtful } from "./statement.js";
 
 const KINDS = {
   comparison: {
@@ -50,7 +51,7 @@ export async function evidenceView(json, file, tell) {
   const sound = found && checks.every(({ status }) => status !== "failed");
   return html(
     "div.receipt",
-    html("header.page-head", html("div", html("h1", `Evidence of a ${evidence.kind}`), html("p.muted", named(file.name)))),
+    pageHead(`Evidence of a ${evidence.kind}`, html("p.muted", named(file.name))),
     verdict(kind, checks, foreign),
     sound && oddities(held),
     sound && html("div.column", found.draw(), signersCard(held, evidence.question)),
@@ -82,12 +83,12 @@ function verdict(kind, checks, foreign) {
 function oddities(held) {
   const notes = held.flatMap(({ snapshot }) => (snapshot ? snapshotNotes(snapshot, Infinity).slice(0, 1) : []));
   const words = `${counted(notes.length, "snapshot")} can’t be right. ${notes[0]}`;
-  return notes.length > 0 && html("section.notes.callout.wary.whole", html("h2", "Signed, but doubtful"), html("p", words));
+  return notes.length > 0 && doubtful(html("p", words));
 }
 
 function answerCard(place) {
   return html(
-    "section.card.pad.independent",
+    "section.card.pad.stack.independent",
     html("h2", "Get the answer"),
     html(
       "p.muted",
@@ -101,12 +102,11 @@ function answerCard(place) {
 
 function signersCard(held, question) {
   const signers = [...new Set(held.map(({ signer }) => signer))];
-  const projects = question?.projects.map((name, index) => [index ? ", " : "", named(name)]);
   return html(
-    "section.card.pad.column.close",
+    "section.card.pad.stack",
     html("h2", "Signed by"),
     signers.map((signer) => html("code", signer)),
     html("p.muted", "Anyone can make a key. Give the command ", html("code", "--signer"), " and the key that you expect."),
-    projects?.length > 0 && html("p.muted", "The question is only about ", projects, "."),
+    question?.projects.length > 0 && html("p.muted", "The question is only about ", namedList(question.projects), "."),
   );
 }

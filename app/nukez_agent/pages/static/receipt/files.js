@@ -2,10 +2,11 @@
 
 import { fill, html, named } from "../../charts/dom.js";
 import { counted, whole } from "../../charts/format.js";
-import { banner, statusIcon } from "../../charts/verdict.js";
+import { banner, statusIcon, worstOf } from "../../charts/verdict.js";
 import { stateCard } from "../parts.js";
 import { ServiceError } from "../service.js";
-import { NotEvidence, isEvidence } from "../verifier/evidence/file.js";
+import { isEvidence } from "../verifier/evidence/file.js";
+import { NotEvidence } from "../verifier/evidence/reading.js";
 import { NotAReceipt, readJson } from "../verifier/shape.js";
 import { evidenceView } from "./evidence.js";
 import { examine } from "./examine.js";
@@ -70,7 +71,7 @@ function severalView(files, views) {
       ),
       view,
     );
-  const worst = ["failed", "not_checked", "passed"].find((status) => statuses.includes(status));
+  const worst = worstOf(statuses);
   const some = `${whole(statuses.filter((status) => status === worst).length)} of ${counted(files.length, "file")}`;
   const title = {
     failed: `${some} failed a check`,

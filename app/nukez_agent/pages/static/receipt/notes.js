@@ -1,8 +1,8 @@
 // What a reader should know about a snapshot that passes every check. `nukez verify` gives the same notes.
 
 import { NO_SECONDS_FROM } from "../../charts/format.js";
+import { MAX_CLOCK_SKEW_SECONDS } from "../verifier/protocol.js";
 
-const CLOCK_SKEW_SECONDS = 300;
 const CONTRADICTS = "The snapshot contradicts itself: ";
 
 /** `anchoredAt` is the time of the snapshot's earliest anchor, or Infinity. */
@@ -17,7 +17,7 @@ export function snapshotNotes(s, anchoredAt) {
     wrong.length > 0 && `${CONTRADICTS}its counts don't give its ${wrong.join(", ")}.`,
     !inSeconds && "The snapshot's timestamp is not a time in seconds.",
     inSeconds &&
-      s.timestamp > anchoredAt + CLOCK_SKEW_SECONDS &&
+      s.timestamp > anchoredAt + MAX_CLOCK_SKEW_SECONDS &&
       "The snapshot's timestamp is later than its anchor, so it can't be true.",
   ].filter(Boolean);
 }

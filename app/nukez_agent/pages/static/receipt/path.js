@@ -1,8 +1,8 @@
 // The way from a snapshot to a transaction, each step marked by the checks that bear on it.
 
-import { html, named } from "../../charts/dom.js";
+import { cardHead, html, named } from "../../charts/dom.js";
 import { abridged, counted, moment, whole } from "../../charts/format.js";
-import { statusIcon } from "../../charts/verdict.js";
+import { statusIcon, worstOf } from "../../charts/verdict.js";
 import { describeChain, transactionLink } from "../chains.js";
 import { toHex } from "../verifier/bytes.js";
 import { readCheckpoint } from "../verifier/checkpoint.js";
@@ -12,8 +12,7 @@ export function pathCard({ receipt, checks, chains, file, standings }) {
   const { oev, log, anchors } = receipt;
   const step = (title, names, ...body) => {
     const statuses = checks.filter(({ name }) => names.includes(name)).map(({ status }) => status);
-    const worst = ["failed", "not_checked", "passed"].find((status) => statuses.includes(status));
-    return html("li", statusIcon(worst), html("h3", title), html("div.step", body));
+    return html("li", statusIcon(worstOf(statuses)), html("h3", title), html("div.step", body));
   };
   const signed = "signed_record" in receipt ? "Record" : "Snapshot";
   const tree = anchors[0] ? { size: anchors[0].tree_size, root: anchors[0].root } : headOf(log);
@@ -22,7 +21,7 @@ export function pathCard({ receipt, checks, chains, file, standings }) {
 
   return html(
     "section.card.whole",
-    html("div.card-head", html("h2", `From ${signed.toLowerCase()} to chain`)),
+    cardHead(`From ${signed.toLowerCase()} to chain`),
     html(
       "ol.path",
       step(
@@ -78,7 +77,7 @@ function transaction(anchor, advertised, standing) {
   const chain = describeChain(anchor.chain, advertised);
   if (standing === "different") {
     const words = ": the service reports no anchor with this transaction, block and time.";
-    return html("div.anchor", html("p.small.disputed", named(chain.name), words));
+    return html("div.anchor", html("p.small.alerted", named(chain.name), words));
   }
   const time = anchor.block_time === null ? "" : `, ${moment(anchor.block_time)}`;
   const claim =

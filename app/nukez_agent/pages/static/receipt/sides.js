@@ -1,6 +1,6 @@
 // The two sides of a comparison, a dot for each session. It draws no conclusion.
 
-import { html, named, svg } from "../../charts/dom.js";
+import { cardHead, html, named, svg } from "../../charts/dom.js";
 import { counted, period } from "../../charts/format.js";
 import { isLogarithmic, pooled, rateNamed } from "../../charts/rates.js";
 
@@ -25,11 +25,7 @@ export function sideCards(question, sides) {
     html("div.arms", sides.map(about)),
     html(
       "section.card",
-      html(
-        "div.card-head",
-        html("h2", "Both sides"),
-        html("span.muted.small", `A dot for each session${sampled}. Only the command says whether they differ.`),
-      ),
+      cardHead("Both sides", `A dot for each session${sampled}. Only the command says whether they differ.`),
       DRAWN.map((name) => spread(rateNamed(name), sides)),
     ),
   ];

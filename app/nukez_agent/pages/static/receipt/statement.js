@@ -1,7 +1,7 @@
 // What a receipt says: who signed it and when, and its snapshot's rates or its record's act in plain words.
 
 import { badge } from "../../charts/badge.js";
-import { html, named } from "../../charts/dom.js";
+import { cardHead, html, named, namedList } from "../../charts/dom.js";
 import { describeShift } from "../../charts/findings.js";
 import { counted, duration, moment, whole } from "../../charts/format.js";
 import { RATES, parts, pooled } from "../../charts/rates.js";
@@ -21,11 +21,11 @@ export function notesCard({ receipt, standings }) {
   const confirmed = receipt.anchors.filter((_, index) => standings[index] === "same");
   const anchoredAt = Math.min(...confirmed.map((anchor) => anchor.block_time ?? Infinity));
   const notes = (snapshot ? snapshotNotes(snapshot, anchoredAt) : []).map((note) => html("li", note));
-  return (
-    notes.length > 0 &&
-    html("section.notes.callout.wary.whole", html("h2", "Signed, but doubtful"), html("ul", notes))
-  );
+  return notes.length > 0 && doubtful(html("ul", notes));
 }
+
+export const doubtful = (body) =>
+  html("section.notes.callout.wary.whole", html("h2", "Signed, but doubtful"), body);
 
 export function statementCards(receipt, checks) {
   const signed = checks.every(
@@ -39,7 +39,7 @@ export function statementCards(receipt, checks) {
   return [
     html(
       "section.card",
-      html("div.card-head", html("h2", signed ? "Who signed what" : "What the receipt claims")),
+      cardHead(signed ? "Who signed what" : "What the receipt claims"),
       html(
         "dl.facts",
         signerFact(receipt),
@@ -49,7 +49,7 @@ export function statementCards(receipt, checks) {
     ),
     html(
       "section.card",
-      html("div.card-head", html("h2", title), html("span.muted.small", aside)),
+      cardHead(title, aside),
       snapshot && [
         html(
           "ul.behavior",
@@ -106,11 +106,7 @@ function sessionFacts(s) {
   return [
     fact("Project", html("strong", named(s.project_id))),
     fact("Session", named(s.session_id), extent.filter(Boolean).join(" ") || null),
-    names.length > 0 &&
-      fact(
-        "Agent",
-        names.map((name, index) => [index ? ", " : "", named(name)]),
-      ),
+    names.length > 0 && fact("Agent", namedList(names)),
     fact(
       "Work",
       `${counted(s.total_tool_calls, "tool call")} over ${duration(s.session_duration_seconds)}`,

@@ -1,6 +1,6 @@
 // The receipt page, once the checks are done.
 
-import { html, named } from "../../charts/dom.js";
+import { html, named, pageHead } from "../../charts/dom.js";
 import { checksCard } from "../../charts/verdict.js";
 import { stateCard } from "../parts.js";
 import { independentCard } from "./command.js";
@@ -13,18 +13,10 @@ export function receiptView(examined) {
   const failed = checks.some(({ name, status }) => status === "failed" && name !== "service_copy");
   return html(
     failed ? "div.receipt.refuted" : "div.receipt",
-    html(
-      "header.page-head",
-      html(
-        "div",
-        html("h1", file ? "Saved receipt" : "Receipt"),
-        html("p.muted", file && [named(file.name), " · "], html("code.bare", named(receipt.receipt_id))),
-      ),
-      html(
-        "button.button",
-        { "data-key": "download", onclick: () => download(examined) },
-        "Download receipt",
-      ),
+    pageHead(
+      file ? "Saved receipt" : "Receipt",
+      html("p.muted", file && [named(file.name), " · "], html("code.bare", named(receipt.receipt_id))),
+      html("button.button", { "data-key": "download", onclick: () => download(examined) }, "Download receipt"),
     ),
     verdictBanner(examined),
     !failed && notesCard(examined),

@@ -2,12 +2,11 @@
 
 import { fromBase58 } from "./bytes.js";
 import { demand } from "./outcome.js";
+import { MAX_ERASED_ENTRIES, MAX_WILLS } from "./protocol.js";
 import { isCount, isName, readSignedObject } from "./snapshot.js";
 
 export const RECORD_PREFIX = "nukez/record/v1\n";
 
-const MAX_ERASED_ENTRIES = 200;
-const MAX_WILLS = 20;
 
 const isText = (value) => typeof value === "string";
 const matching = (pattern) => (value) => isText(value) && pattern.test(value);

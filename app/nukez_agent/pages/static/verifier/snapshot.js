@@ -3,30 +3,8 @@
 import { utf8 } from "./bytes.js";
 import { scan } from "./json.js";
 import { Failed, demand } from "./outcome.js";
+import { COUNT_FIELDS, MAX_NESTING, MAX_SIGNED_TEXT_BYTES, NAME_FIELDS, NUMBER_FIELDS } from "./protocol.js";
 
-const MAX_BYTES = 16 * 1024;
-const MAX_NESTING = 16;
-const NAMES = ["session_id", "project_id"];
-const COUNTS = [
-  "total_reads",
-  "total_edits",
-  "total_writes",
-  "total_greps",
-  "edits_without_prior_read",
-  "files_edited_3plus_times",
-  "total_interrupts",
-  "total_tool_calls",
-];
-const NUMBERS = [
-  "timestamp",
-  "read_edit_ratio",
-  "research_mutation_ratio",
-  "blind_edit_rate",
-  "write_pct_of_mutations",
-  "thrash_rate",
-  "interrupt_rate_per_1k",
-  "session_duration_seconds",
-];
 const NAME = /^[^\p{Cc}\p{Cs}]{1,200}$/u;
 
 export const isName = (value) => typeof value === "string" && NAME.test(value);
@@ -38,15 +16,15 @@ export function readSnapshot(text) {
     const wrong = fields.find((field) => !holds(snapshot?.[field], spellings.get(field)));
     demand(!wrong, `The signed text is no snapshot: its ${wrong} is not ${kind}.`);
   };
-  each(NAMES, isName, "a name");
-  each(COUNTS, isCount, "a count");
-  each(NUMBERS, (value) => Number.isFinite(value) && value >= 0, "a number, 0 or more");
+  each(NAME_FIELDS, isName, "a name");
+  each(COUNT_FIELDS, isCount, "a count");
+  each(NUMBER_FIELDS, (value) => Number.isFinite(value) && value >= 0, "a number, 0 or more");
   return snapshot;
 }
 
 /** The JSON that begins at `start` in a signed text, and how its numbers are spelt. */
 export function readSignedObject(text, start) {
-  demand(utf8(text).length <= MAX_BYTES, "The signed text is longer than one may be.");
+  demand(utf8(text).length <= MAX_SIGNED_TEXT_BYTES, "The signed text is longer than one may be.");
   const json = text.slice(start);
   let object;
   try {

@@ -2,9 +2,7 @@
 
 import { parseExactly } from "../json.js";
 import { readPlan } from "./plan.js";
-import { NotEvidence, insist, isText } from "./reading.js";
-
-export { NotEvidence };
+import { insist, isText } from "./reading.js";
 
 /** A receipt may have further members, even one named `kind`. */
 export const isEvidence = (document) => document?.constructor === Object && "kind" in document && !("oev" in document);
