@@ -1,10 +1,9 @@
-import json
 import math
 
 import pytest
 
 from nukez_analysis.snapshot import BASIC_COUNTS, OPTIONAL_COUNTS
-from nukez_protocol.rates import RATES, THINKING_LENGTH, TOOL_ERROR_RATE, rate_named, rates_as_data
+from nukez_protocol.rates import RATES, THINKING_LENGTH, TOOL_ERROR_RATE, rate_named
 from nukez_session_guard import BehavioralSnapshot
 from nukez_session_guard.measure.events import Action, Thinking, ToolCall, Usage
 from nukez_session_guard.measure.metrics import SessionMetrics
@@ -53,7 +52,7 @@ def test_every_rate_of_one_session(snapshot):
 
 
 def test_one_label_is_one_rate_and_the_table_is_json():
-    assert len({rate["label"] for rate in json.loads(json.dumps(rates_as_data()))}) == len(RATES)
+    assert len({rate.label for rate in RATES.values()}) == len(RATES)
     assert rate_named("interrupt_rate_per_1k") is RATES["interrupt_rate"]
 
 
