@@ -51,7 +51,7 @@ def test_every_rate_of_one_session(snapshot):
     }
 
 
-def test_one_label_is_one_rate_and_the_table_is_json():
+def test_one_label_is_one_rate():
     assert len({rate.label for rate in RATES.values()}) == len(RATES)
     assert rate_named("interrupt_rate_per_1k") is RATES["interrupt_rate"]
 
