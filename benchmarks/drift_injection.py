@@ -10,6 +10,8 @@ from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
+from msgspec import structs
+
 from drift_replay import replay
 from nukez_analysis import session as analysis
 from nukez_session_guard.drift.sessions import SessionCounts
@@ -58,7 +60,7 @@ class Session:
         """The totals of the first `played` steps, or of all, at this place in a history."""
         steps = self.steps[:played]
         actions = Counter(step.action for step in steps)
-        counts = replace(
+        counts = structs.replace(
             self.real,
             session_id=str(position),
             started_at=position,
@@ -76,7 +78,7 @@ class Session:
         if self.real.thinking_messages is None:
             return counts
         length = sum(step.log_length for step in steps)
-        return replace(counts, thinking_messages=actions[Aside.THINKING], thinking_log_length=length)
+        return structs.replace(counts, thinking_messages=actions[Aside.THINKING], thinking_log_length=length)
 
     def steps_to_call(self, calls: int) -> int:
         """How many steps it takes to make this many calls."""
@@ -209,7 +211,7 @@ def with_new_reader(session: Session, rng: Random) -> Session:
 
 
 def _relabel(session: Session, **fields: object) -> Session:
-    return replace(session, real=replace(session.real, **fields))  # type: ignore[arg-type]
+    return replace(session, real=structs.replace(session.real, **fields))
 
 
 def _resample(session: Session, rng: Random, factors: Mapping[Action | Aside, float]) -> Session:

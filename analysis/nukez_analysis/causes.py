@@ -7,9 +7,10 @@ time fit equally well, so none is ever put before another as the cause.
 import math
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
+
+from msgspec import Struct, field
 
 from nukez_protocol.rates import Counts, Rate
 
@@ -38,8 +39,7 @@ _TRIALS_CAN_SET = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class FileCommit:
+class FileCommit(Struct, frozen=True):
     """What one commit did to one instruction file."""
 
     commit: str
@@ -47,8 +47,7 @@ class FileCommit:
     how: Literal["added", "removed", "changed"]
 
 
-@dataclass(frozen=True, slots=True)
-class AgentChange:
+class AgentChange(Struct, frozen=True):
     """One of FIELDS differed before and after an onset. Of a hashed part, the values are keyed hashes.
 
     `details` and `commits` are known only on the user's own machine, and are never signed.
@@ -103,8 +102,7 @@ def what_changed(changes: Sequence[AgentChange], onset_known: bool) -> str:
     return f"Changed {'then' if onset_known else 'around then'}: {listed}.{doubt}"
 
 
-@dataclass(frozen=True, slots=True)
-class Elsewhere:
+class Elsewhere(Struct, frozen=True):
     """The user's other projects in which the same agent worked enough on both sides of an onset."""
 
     moved: list[str] = field(default_factory=list)

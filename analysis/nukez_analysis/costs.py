@@ -1,8 +1,10 @@
 """What several sessions cost together, at list prices, as data and in words."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from nukez_protocol.rates import COST_PER_CHANGE
 
@@ -19,8 +21,7 @@ RECENT_DAYS = 30
 dollars = COST_PER_CHANGE.format
 
 
-@dataclass(frozen=True, slots=True)
-class Cost:
+class Cost(Struct, frozen=True):
     """A later release may know other prices, so this is no part of a method's answer or of evidence."""
 
     cost_usd: float | None  # of the sessions that have a price
@@ -39,8 +40,7 @@ class Cost:
         return f"{dollars(self.cost_usd)} at list prices{each}{cached}{unknown}"
 
 
-@dataclass(frozen=True, slots=True)
-class Priced:
+class Priced(Struct, frozen=True):
     """A session as COST_PER_CHANGE needs it. It is priced only if that is asked for."""
 
     session: Session

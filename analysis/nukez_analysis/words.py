@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 def count(number: int, noun: str) -> str:
     """`1 session`, `1,200 sessions`, or `2 entries`."""
-    plural = re.sub("(?<=[^aeiou])y$", "ie", noun) + "s"
+    plural = re.sub("(?<=[^aeiou])y$", "ie", noun) + ("es" if noun.endswith("ch") else "s")
     return f"{number:,} {noun if number == 1 else plural}"
 
 

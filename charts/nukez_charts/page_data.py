@@ -6,8 +6,10 @@ Fields are picked, never removed, so one that is added to snapshots later can't 
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
+
+from msgspec.structs import asdict
 
 from nukez_analysis.comparison.selectors import models_among
 from nukez_analysis.costs import Price, price_once, total_cost

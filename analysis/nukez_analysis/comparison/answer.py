@@ -2,8 +2,9 @@
 
 import shlex
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
+
+from msgspec import Struct, field, to_builtins
 
 from nukez_protocol import rates
 from nukez_protocol.rates import Rate
@@ -27,8 +28,7 @@ _LEFT_OUT = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class MetricAnswer:
+class MetricAnswer(Struct, frozen=True):
     name: str
     a: float | None = None
     b: float | None = None
@@ -46,8 +46,7 @@ class MetricAnswer:
         return f"{self.rate.label} {self.rate.format(self.a)} against {self.rate.format(self.b)}{unit}"
 
 
-@dataclass(frozen=True, slots=True)
-class Side:
+class Side(Struct, frozen=True):
     selector: str
     sessions: int
     tokens_per_session: int | None
@@ -58,12 +57,11 @@ class Side:
         return f"{self.selector} ({count(self.sessions, 'session')})"
 
     def to_dict(self) -> dict[str, Any]:
-        fields = asdict(self)
+        fields = to_builtins(self)
         return {**(fields.pop("cost") or {}), **fields}
 
 
-@dataclass(frozen=True, slots=True)
-class Comparison:
+class Comparison(Struct, frozen=True):
     a: Side
     b: Side
     metrics: tuple[MetricAnswer, ...]
@@ -119,7 +117,7 @@ class Comparison:
             "sentence": self.sentence,
             "a": self.a.to_dict(),
             "b": self.b.to_dict(),
-            "metrics": [asdict(metric) for metric in self.metrics],
+            "metrics": [to_builtins(metric) for metric in self.metrics],
             "single_day": self.single_day,
             "method": self.method,
             "projects": list(self.projects),

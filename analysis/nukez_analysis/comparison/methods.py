@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cache
 from statistics import NormalDist
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from nukez_protocol import rates
 from nukez_protocol.rates import Rate
@@ -92,7 +91,7 @@ def _estimate(rate: Rate, samples: Sequence[Sample]) -> Estimate:
         return found
     # Changes are events too, and may be only a handful.
     changes = (sum(each.denominator for each in side) for side in by_side(samples))
-    return structs.replace(found, of_counting=found.of_counting + variance_of_counting(changes))
+    return replace(found, of_counting=found.of_counting + variance_of_counting(changes))
 
 
 def _by_first_method(chosen: Sides, a: Selector, b: Selector) -> Comparison:

@@ -1,10 +1,11 @@
 import sys
 import time
 from collections import Counter
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Annotated
 
 import typer
+from msgspec.structs import asdict
 
 from nukez_analysis.words import count
 

@@ -1,7 +1,8 @@
 """What the detector needs to know of one session."""
 
-from dataclasses import dataclass
 from typing import Any, Self
+
+from msgspec import Struct
 
 from nukez_analysis.prices import cost_usd
 from nukez_analysis.session import Session
@@ -24,8 +25,7 @@ _ATTRIBUTES = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class SessionCounts:
+class SessionCounts(Struct, frozen=True):
     """The little that the detector keeps of a `Session`, since it saves hundreds of them with its state.
 
     A count is None if it is unknown. `receipt_id`, `content_hash` and `source` are only handed back.
@@ -121,8 +121,7 @@ class SessionCounts:
 Sides = tuple[tuple[SessionCounts, ...], tuple[SessionCounts, ...]]
 
 
-@dataclass(frozen=True, slots=True)
-class Period:
+class Period(Struct, frozen=True):
     """The sessions that started from `start` to `end`, both included, in Unix seconds."""
 
     start: float

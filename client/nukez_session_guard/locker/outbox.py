@@ -3,8 +3,9 @@
 import json
 import time
 from collections.abc import Collection, Container, Mapping
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from nukez_protocol import LogKey, Submission
 
@@ -25,16 +26,14 @@ _PROJECTS = """WITH RECURSIVE found(project) AS (
     FROM found WHERE project IS NOT NULL) SELECT project FROM found"""
 
 
-@dataclass(frozen=True)
-class SetAside:
+class SetAside(Struct, frozen=True):
     receipt_id: str
     project: str
     session: str
     reason: str
 
 
-@dataclass(frozen=True)
-class Trouble:
+class Trouble(Struct, frozen=True):
     """Why the last delivery to a service stopped, when, and until when it asked to be left alone."""
 
     error: str

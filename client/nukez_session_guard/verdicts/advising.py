@@ -1,10 +1,10 @@
 """What to make of a finding: whether the same person's other projects moved too, and what to try next."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from nukez_analysis.causes import LOOKED_BACK_SECONDS, Elsewhere, NextStep, elsewhere, next_steps
 from nukez_analysis.session import UNNAMED, Session

@@ -1,8 +1,9 @@
 """What a baseline is made of, as data and in words."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any
+
+from msgspec.structs import asdict
 
 from nukez_analysis.dates import day, minute
 from nukez_analysis.words import count

@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from msgspec import structs
+
 from nukez_analysis.causes import READER, AgentChange, FileCommit, commits_in_words
 from nukez_analysis.setups import HASHED_PARTS, INSTRUCTIONS
 
@@ -36,7 +38,7 @@ class Onsets:
         changes = {change.field: change for change in finding.changes}
         if commits := self._commits(finding):
             found = changes.get(INSTRUCTIONS) or AgentChange(INSTRUCTIONS, "", "")
-            changes[INSTRUCTIONS] = replace(found, commits=commits)
+            changes[INSTRUCTIONS] = structs.replace(found, commits=commits)
         return tuple(
             self._named(change, finding) if change.field in HASHED_PARTS else change
             for change in changes.values()
@@ -50,7 +52,7 @@ class Onsets:
             for each in self._between(change, finding)
             if not any(f"/{path}".endswith(f"/{each.name}") for path in committed)
         )
-        return replace(change, details=(*committed.values(), *others))
+        return structs.replace(change, details=(*committed.values(), *others))
 
     def _between(self, change: AgentChange, finding: DriftAlert) -> list[SetupChange]:
         old, new = (

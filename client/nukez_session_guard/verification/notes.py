@@ -85,7 +85,7 @@ def _contents(snapshot: BehavioralSnapshot) -> Iterator[str]:
     yield f"Agent: {f'{name} {version}'.strip() or 'not named'}. Model: {model or 'not named'}."
     yield (
         f"{count(snapshot.total_tool_calls, 'tool call')}: {count(snapshot.total_reads, 'read')}, "
-        f"{snapshot.total_greps:,} searches, {count(snapshot.total_edits, 'edit')} and "
+        f"{count(snapshot.total_greps, 'search')}, {count(snapshot.total_edits, 'edit')} and "
         f"{count(snapshot.total_writes, 'write')}. {count(snapshot.edits_without_prior_read, 'blind edit')}, "
         f"{count(snapshot.total_interrupts, 'interrupt')}."
     )

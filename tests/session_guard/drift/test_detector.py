@@ -1,11 +1,11 @@
 import json
 import re
-from dataclasses import replace
 from random import Random
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from nukez_session_guard.drift.detector import DriftDetector
 from nukez_session_guard.drift.pooling import FleetMember

@@ -1,8 +1,8 @@
 import json
-from dataclasses import replace
 from random import Random
 
 import pytest
+from msgspec.structs import replace
 
 from nukez_analysis.session import Session
 from nukez_session_guard.drift.detector import DriftDetector
