@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from hashlib import sha256
 from typing import Self
 
-from nacl.signing import SigningKey
-
 from .errors import InvalidCheckpoint
 from .merkle import HASH_SIZE
 from .signatures import ed25519_holds
@@ -65,6 +63,8 @@ class LogSigner:
     """Signs checkpoints for one origin."""
 
     def __init__(self, origin: str, seed: bytes) -> None:
+        from nacl.signing import SigningKey
+
         self._secret = SigningKey(seed)
         self.key = LogKey(origin, bytes(self._secret.verify_key))
 

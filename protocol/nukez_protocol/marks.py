@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from hashlib import sha256
 
 from nacl.exceptions import CryptoError
-from nacl.secret import SecretBox
 
 from .signatures import Signer, normal_identity, normal_signature
 
@@ -29,6 +28,8 @@ class MarkSeal:
     """The secret is a signature that is never sent, so any signer that repeats its signatures has one."""
 
     def __init__(self, signer: Signer) -> None:
+        from nacl.secret import SecretBox
+
         identity = normal_identity(signer.identity)
         signature = normal_signature(identity, signer.sign(f"nukez/marks/v1\n{identity}\n".encode()))
         self._box = SecretBox(sha256(signature.encode()).digest())

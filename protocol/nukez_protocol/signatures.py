@@ -1,4 +1,7 @@
-"""Ed25519 and secp256k1 identities and signatures: their normal forms, and checking them."""
+"""Ed25519 and secp256k1 identities and signatures: their normal forms, and checking them.
+
+This package loads libsodium on first use, so a command that signs and checks nothing starts without it.
+"""
 
 import base64
 import os
@@ -6,9 +9,7 @@ import re
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Protocol
 
-from nacl.bindings import crypto_sign_open
 from nacl.exceptions import BadSignatureError
-from nacl.signing import SigningKey
 
 from .errors import InvalidRequest, InvalidSignature
 
@@ -39,6 +40,8 @@ class Ed25519Key:
     """A `Signer` made from a 32-byte secret, by default a new one."""
 
     def __init__(self, secret: bytes | None = None) -> None:
+        from nacl.signing import SigningKey
+
         self.secret = secret or os.urandom(32)
         self._key = SigningKey(self.secret)
         self.identity = ed25519_identity(bytes(self._key.verify_key))
@@ -74,10 +77,12 @@ def check_signature(identity: str, message: bytes, signature: str) -> tuple[str,
 
 
 def ed25519_holds(key: bytes, message: bytes, signature: bytes) -> bool:
+    import nacl.bindings
+
     if len(key) != 32 or len(signature) != 64:
         return False
     try:
-        crypto_sign_open(signature + message, key)
+        nacl.bindings.crypto_sign_open(signature + message, key)
     except BadSignatureError:
         return False
     return True
