@@ -1,6 +1,6 @@
 """What a session's tokens cost at their maker's list prices, from the table that genai-prices carries.
 
-Loading that table takes a fifth of a second, so it waits until a price is asked for. A hook never asks:
+Loading that table takes up to a fifth of a second, so it waits until a price is asked for. A hook never asks:
 it only leaves a note for the worker, which no agent waits for.
 """
 
