@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Callable, Mapping
 from enum import StrEnum
-from functools import partial
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -73,7 +73,7 @@ class Toolbox(Struct, frozen=True):
         return file_call(action, paths, cwd, not_work)
 
     def not_work(self, root: str) -> IsNotWork:
-        return partial(_is_not_work, self.own_files, root)
+        return not_work_under(root, self.own_files)
 
 
 def file_call(action: Action, paths: list[str], cwd: str, not_work: IsNotWork) -> ToolCall:
@@ -167,8 +167,15 @@ def with_changes(call: ToolCall, recorded: tuple[Change, ...], root: str, not_wo
     return replace(call, action=Action.WRITE if wrote else Action.EDIT, changes=tuple(changes.values()))
 
 
-def _is_not_work(own_files: re.Pattern[str], root: str, path: str) -> bool:
-    return is_scratch(path, root) or own_files.search(path) is not None
+@lru_cache(maxsize=16)
+def not_work_under(root: str, own_files: re.Pattern[str]) -> IsNotWork:
+    """Tells whether a file is temporary, or one of the agent's `own_files`, such as its plans."""
+
+    @lru_cache(maxsize=1024)
+    def is_not_work(path: str) -> bool:
+        return is_scratch(path, root) or own_files.search(path) is not None
+
+    return is_not_work
 
 
 def _text(arguments: Mapping[str, Any], *names: str) -> str:

@@ -1,6 +1,5 @@
 """What the result of a call says about it, and the call as it counts once that is known."""
 
-from functools import partial
 from typing import Any
 
 import msgspec
@@ -8,10 +7,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ...measure.events import Action, Change, ToolCall
-from ..calls import MAY_CHANGE_FILES, with_changes
+from ..calls import MAY_CHANGE_FILES, not_work_under, with_changes
 from ..decoding import json_value
 from .entries import Block, Entry
-from .tools import is_not_work
+from .tools import PLANS_AND_MEMORY
 
 _REJECTED = "The user doesn't want to"
 _UNREAD = "File has not been read yet"
@@ -110,7 +109,7 @@ def settle(call: ToolCall, result: Result, in_shell: bool, root: str) -> ToolCal
     if not in_shell and result.created is not None:
         return replace(call, changes=tuple(replace(each, created=result.created) for each in call.changes))
     if in_shell and result.changed is not None and call.action in MAY_CHANGE_FILES:
-        call = with_changes(call, result.changed, root, partial(is_not_work, root=root))
+        call = with_changes(call, result.changed, root, not_work_under(root, PLANS_AND_MEMORY))
     return replace(call, failed=True) if failed else call
 
 

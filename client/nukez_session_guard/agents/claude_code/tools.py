@@ -1,14 +1,12 @@
 """Class Claude Code's tool calls by their names and arguments."""
 
 import re
-from functools import lru_cache, partial
 
 from msgspec.structs import asdict
 
 from ...measure.events import Action, ToolCall
-from ...measure.paths import is_scratch
 from .. import mcp, shell
-from ..calls import IsNotWork, file_call
+from ..calls import file_call, not_work_under
 from .entries import ToolInput
 
 SHELLS = ("Bash", "PowerShell")
@@ -24,14 +22,14 @@ _OTHER_TOOLS = re.compile(
     r"|LS|LSP|Monitor|ScheduleWakeup|Skill|SlashCommand|StructuredOutput|ToolSearch|Workflow|exit_plan_mode"
 )
 _NO_ARGUMENTS = ToolInput()
-_PLANS_AND_MEMORY = re.compile(
+PLANS_AND_MEMORY = re.compile(
     r"/\.claude[^/]*/(?:plans|todos|agent-memory[^/]*|projects/[^/]+/(?:[^/]+/)?(?:session-)?memory)/"
 )
 
 
 def classify(name: str, arguments: ToolInput | None, cwd: str, root: str) -> ToolCall:
     """The call as it counts until a result says otherwise. `root` is the folder where the session began."""
-    arguments, not_work = arguments or _NO_ARGUMENTS, _not_work_under(root)
+    arguments, not_work = arguments or _NO_ARGUMENTS, not_work_under(root, PLANS_AND_MEMORY)
     if name in SHELLS:
         if not isinstance(arguments.command, str):
             return ToolCall(Action.OTHER, unknown=True)
@@ -42,13 +40,3 @@ def classify(name: str, arguments: ToolInput | None, cwd: str, root: str) -> Too
     if name.startswith("mcp__"):
         return file_call(*mcp.file_action(name.rpartition("__")[2], asdict(arguments)), cwd, not_work)
     return ToolCall(Action.OTHER, unknown=not _OTHER_TOOLS.fullmatch(name))
-
-
-@lru_cache(maxsize=16)
-def _not_work_under(root: str) -> IsNotWork:
-    return lru_cache(maxsize=1024)(partial(is_not_work, root=root))
-
-
-def is_not_work(path: str, root: str) -> bool:
-    """Whether a file is temporary, or one of Claude Code's own plans and memories."""
-    return is_scratch(path, root) or _PLANS_AND_MEMORY.search(path) is not None
